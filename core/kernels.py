@@ -1,0 +1,57 @@
+"""Numba options, declared once.
+
+``kernel`` and ``inline_kernel`` switch reference counting off. With it on, a loop that passes a
+named tuple of arrays to another function is about eighty times slower. The price is that they
+cannot allocate, assign an array to a slice or return a view; ``allocating_kernel`` can.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import config, njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
+
+
+@cache
+def _source_digest(path: Path) -> bytes:
+    """A hash of a module and of the package's modules that it imports by name, transitively."""
+    source = path.read_text(encoding="utf-8")
+    digest = hashlib.sha256(source.encode())
+    for dots, module in _RELATIVE_IMPORT.findall(source):
+        imported = path.parents[len(dots) - 1].joinpath(*module.split(".")).with_suffix(".py")
+        if imported.is_file():
+            digest.update(_source_digest(imported))
+    return digest.digest()
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        if config.DISABLE_JIT:
+            return function
+        compiled = njit(nogil=True, error_model="numpy", **options)(function)
+        # With no writable folder Numba refuses to cache; the kernel then compiles in each process.
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+            # Numba watches only the kernel's own file, so an edited callee would leave it stale.
+            source = Path(function.__code__.co_filename)
+            compiled._cache._cache_file._source_stamp = _source_digest(source)
+        return cast(Function, compiled)
+
+    return decorate
+
+
+# Lets sums and maxima vectorize, yet keeps infinities meaningful, which full fastmath does not.
+_REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}
+
+kernel = _compiler(_nrt=False)
+inline_kernel = _compiler(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+vector_kernel = _compiler(_nrt=False, fastmath=_REORDER)
+allocating_kernel = _compiler()

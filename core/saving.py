@@ -1,0 +1,119 @@
+"""The saved-file format: one safetensors file whose header holds JSON. Nothing is pickled."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as serialize
+
+from .errors import InputError
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "parsegym"
+
+StrPath = str | os.PathLike[str]
+Built = TypeVar("Built")
+
+
+class Saved(NamedTuple):
+    """The contents of a file, or of one part of it."""
+
+    kind: str
+    fields: dict[str, Any]  # anything JSON can hold
+    arrays: dict[str, np.ndarray]
+
+    def with_part(self, name: str, part: "Saved") -> "Saved":
+        """A copy that also holds `part`, as a parser holds its grammar."""
+        arrays = {f"{name}/{key}": array for key, array in part.arrays.items()}
+        fields = {name: {"kind": part.kind, "fields": part.fields}}
+        return Saved(self.kind, self.fields | fields, self.arrays | arrays)
+
+    def part(self, name: str) -> "Saved":
+        prefix = f"{name}/"
+        arrays = {
+            key.removeprefix(prefix): array
+            for key, array in self.arrays.items()
+            if key.startswith(prefix)
+        }
+        return Saved(self.fields[name]["kind"], self.fields[name]["fields"], arrays)
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a binary file that replaces `path` only if the block ends without an error."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError("is a folder; name a file to write", target)
+    if target.exists() and not target.is_file():
+        # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+        with target.open("wb") as stream:
+            yield stream
+        return
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(path: StrPath, saved: Saved) -> None:
+    header = {"format_version": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields}
+    arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
+    with atomic_write(path) as stream:
+        stream.write(serialize(arrays, {_HEADER_KEY: json.dumps(header, separators=(",", ":"))}))
+
+
+def load(path: StrPath, builders: Mapping[str, Callable[[Saved], Built]]) -> Built:
+    """Read a file and hand it to the builder for its kind.
+
+    A builder checks what it is given, with `require` and `require_indices`, because compiled
+    code does not check bounds. Whatever it finds wrong is reported against the file.
+    """
+    saved = _read(path)
+    if saved.kind not in builders:
+        raise InputError(f"holds a {saved.kind}, where a {' or '.join(builders)} is needed", path)
+    try:
+        return builders[saved.kind](saved)
+    except InputError as error:
+        raise InputError(error.cause, error.file or path, error.line) from error
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"the saved {saved.kind} is damaged: {error!r}", path) from error
+
+
+def _read(path: StrPath) -> Saved:
+    if not Path(path).is_file():
+        raise InputError("is a folder" if Path(path).is_dir() else "no such file", path)
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})[_HEADER_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"has format version {header['format_version']}, and this parsegym reads up "
+                    f"to {FORMAT_VERSION}. Upgrade parsegym.",
+                    path,
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return Saved(header["kind"], header["fields"], arrays)
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError("was not saved by parsegym, or is cut short", path) from error
+
+
+def require(condition: bool | np.bool_, problem: str) -> None:
+    if not condition:
+        raise InputError(f"the saved data is damaged: {problem}")
+
+
+def require_indices(indices: np.ndarray, size: int, name: str) -> None:
+    in_range = indices.size == 0 or (indices.min() >= 0 and indices.max() < size)
+    require(indices.dtype.kind in "iu" and in_range, f"{name} must be integers in [0, {size})")

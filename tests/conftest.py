@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Tests run one process a core, so thread pools inside them would only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of awkward inputs; cases.json lists their right results."""
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """The folder of real corpora. A test that asks for it is skipped where there is none."""
+    folder = os.environ.get("PARSEGYM_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("PARSEGYM_DATA does not name a folder of corpora")
+    return Path(folder)
