@@ -1,0 +1,137 @@
+"""CoNLL-U and column files to tagged sentences."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from sys import intern
+from typing import NamedTuple
+
+from ..core import InputError
+from ..core.saving import StrPath
+from .lines import split_tokens
+
+Tagged = list[tuple[str, str]]
+Lines = Iterable[tuple[int, str]]
+
+CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+
+_BLANKS = " \t\r\f\v"
+_CONLLU_NAME = re.compile(r".*\.conllu(\.gz)?", re.IGNORECASE | re.DOTALL)
+_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_CONLLU_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
+
+
+class Columns(NamedTuple):
+    """Where words and tags are. Columns count from 1, or from -1 backwards; None is the usual."""
+
+    tag: int | str | None = None
+    word: int | str | None = None
+    comments: bool = False
+
+
+def parse_tagged(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
+    """A file is CoNLL-U if its name says so, or if its first row is a first row of CoNLL-U."""
+    lines = iter(lines)
+    head = []
+    for line in lines:
+        head.append(line)
+        if line[1].strip(_BLANKS) and not line[1].startswith("#"):
+            break
+    first_row = head[-1][1].strip(_BLANKS) if head else ""
+    is_conllu = _CONLLU_NAME.fullmatch(str(file)) or _CONLLU_FIRST_ROW.fullmatch(first_row)
+    return (_parse_conllu if is_conllu else _parse_columns)(chain(head, lines), file, columns)
+
+
+def _parse_conllu(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
+    word_at = _index(columns.word, 2, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
+    tag_at = _index(columns.tag, 4, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
+    sentence: Tagged = []
+    tags = set()
+    for number, text in chain(lines, [(0, "")]):
+        text = text.strip(_BLANKS)
+        _refuse_bare_returns(text, file, number)
+        if not text:
+            if sentence:
+                yield sentence
+                sentence = []
+        elif not text.startswith("#"):
+            fields = text.split("\t")
+            if len(fields) != len(CONLLU_FIELDS):
+                cause = f"found {len(fields)} tab-separated fields, where CoNLL-U has 10"
+                raise InputError(cause, file, number)
+            if fields[0] != str(len(sentence) + 1):
+                if _RANGE_OR_EMPTY_NODE.fullmatch(fields[0]):
+                    continue
+                hint = "; is a blank line missing between sentences?" if fields[0] == "1" else ""
+                cause = f"the word id is {fields[0][:20]!r}, not {len(sentence) + 1}{hint}"
+                raise InputError(cause, file, number)
+            sentence.append(_pair(fields, word_at, tag_at, file, number))
+            tags.add(sentence[-1][1])
+    if tags == {"_"}:
+        cause = f"the {CONLLU_FIELDS[tag_at].upper()} column holds only _; choose another column"
+        raise InputError(cause, file)
+
+
+def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
+    sentence: Tagged = []
+    width = first = word_at = tag_at = 0
+    tabbed = False
+    for number, text in chain(lines, [(0, "")]):
+        text = text.rstrip(_BLANKS)
+        _refuse_bare_returns(text, file, number)
+        if not text or text.startswith("-DOCSTART-"):
+            if sentence:
+                yield sentence
+                sentence = []
+            continue
+        if columns.comments and (text == "#" or text.startswith(("# ", "##"))):
+            continue
+        if not width:
+            first, tabbed = number, "\t" in text
+        fields = text.split("\t") if tabbed else split_tokens(text)
+        if not width:
+            width = len(fields)
+            if width < 2:
+                cause = "found 1 column; a row needs a word and a tag, with tabs or spaces between"
+                raise InputError(cause, file, number)
+            word_at = _index(columns.word, 1, width, (), file, number)
+            tag_at = _index(columns.tag, -1, width, (), file, number)
+            if word_at == tag_at:
+                raise InputError(f"column {tag_at + 1} cannot be both word and tag", file, number)
+        if len(fields) != width:
+            separator = "tab" if tabbed else "space"
+            cause = f"found {len(fields)} {separator}-separated columns; line {first} has {width}"
+            raise InputError(cause, file, number)
+        sentence.append(_pair(fields, word_at, tag_at, file, number))
+
+
+def _refuse_bare_returns(text: str, file: StrPath, line: int) -> None:
+    # Otherwise a file with CR line ends would pass for one wide row, or one long comment.
+    if "\r" in text:
+        raise InputError("found a bare carriage return; lines must end in LF or CRLF", file, line)
+
+
+def _pair(
+    fields: list[str], word_at: int, tag_at: int, file: StrPath, line: int
+) -> tuple[str, str]:
+    word, tag = fields[word_at].strip(" "), fields[tag_at].strip(" ")
+    if not (word and tag):
+        raise InputError(f"column {(tag_at if word else word_at) + 1} is empty", file, line)
+    return word, intern(tag)
+
+
+def _index(
+    column: int | str | None,
+    default: int,
+    width: int,
+    names: tuple[str, ...],
+    file: StrPath,
+    line: int | None = None,
+) -> int:
+    choice = str(default if column is None else column).lower()
+    if choice in names:
+        return names.index(choice)
+    if re.fullmatch(r"-?[0-9]{1,9}", choice) and 1 <= abs(position := int(choice)) <= width:
+        return position - 1 if position > 0 else width + position
+    known = f", or one of {', '.join(names)}" if names else ""
+    raise InputError(f"there is no column {column!r}; choose 1 to {width}{known}", file, line)

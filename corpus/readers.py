@@ -1,0 +1,89 @@
+"""The streaming readers. A source is a file, a `.gz`, a folder, `-`, or a name and split."""
+
+from collections.abc import Collection, Iterator
+
+from nltk import Tree
+
+from ..core import InputError
+from ..core.saving import StrPath
+from .columns import Columns, Tagged, parse_tagged
+from .lines import split_tokens
+from .penn import EMPTY_TAGS, FUNCTION_MARKS, WRAPPERS, parse_trees, rooted
+from .sources import Part, parts_of
+from .walking import tagged_words
+
+
+def read_trees(
+    source: StrPath,
+    *,
+    roots: Collection[str] = WRAPPERS,
+    empty_tags: Collection[str] = EMPTY_TAGS,
+    function_marks: str = FUNCTION_MARKS,
+) -> Iterator[Tree]:
+    """Penn trees, each rooted in TOP and without empty elements or function tags.
+
+    A tree that has no words left is a TOP with no children, so that trees keep their places.
+
+    Args:
+        roots: Outer labels that become TOP, as an unlabelled outer bracket does.
+        empty_tags: Tags whose words are not in the sentence.
+        function_marks: A phrase label ends at the first of these characters; "" cuts nothing.
+    """
+    roots, empty_tags = as_labels(roots), as_labels(empty_tags)
+    for part in tree_parts(source):
+        for _, tree in parse_trees(part.lines, part.name, empty_tags, function_marks):
+            yield rooted(tree, roots)
+
+
+def read_tagged(
+    source: StrPath,
+    column: int | str | None = None,
+    *,
+    word_column: int | str | None = None,
+    comments: bool = False,
+) -> Iterator[Tagged]:
+    """Sentences of (word, tag) from CoNLL-U, a column file or a named treebank.
+
+    Args:
+        column: The tag's column, counted from 1 (or back from -1), or a CoNLL-U field such as
+            "xpos". The default is UPOS, a column file's last column, or a named data set's own.
+        word_column: The same for the word; the default is FORM, or the first column.
+        comments: Skip the lines of a column file that start with "# " or "##".
+    """
+    for part in parts_of(source):
+        if part.holds == "trees":
+            if column is not None or word_column is not None:
+                raise InputError("is a treebank, so it has no columns to choose from", source)
+            yield from (
+                tagged_words(tree) for _, tree in parse_trees(part.lines, part.name) if tree
+            )
+        else:
+            columns = Columns(
+                part.columns.tag if column is None else column,
+                part.columns.word if word_column is None else word_column,
+                part.columns.comments or comments,
+            )
+            yield from parse_tagged(part.lines, part.name, columns)
+
+
+def read_text(source: StrPath) -> Iterator[list[str]]:
+    """The words of each line, [] for a blank one; or of each sentence of a named data set."""
+    for part in parts_of(source):
+        if part.holds:
+            yield from ([word for word, _ in sentence] for sentence in read_tagged(source))
+        else:
+            yield from (split_tokens(text) for _, text in part.lines)
+
+
+def tree_parts(source: StrPath) -> Iterator[Part]:
+    for part in parts_of(source):
+        if part.holds == "tags":
+            raise InputError("holds tagged sentences, not trees", source)
+        # A treebank's folder often has an index of its documents.
+        if part.name == source or not str(part.name).lower().endswith((".tsv", ".csv")):
+            yield part
+
+
+def as_labels(labels: Collection[str]) -> frozenset[str]:
+    """A lone string is one label, not a collection of letters."""
+    return frozenset([labels] if isinstance(labels, str) else labels)

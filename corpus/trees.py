@@ -1,0 +1,128 @@
+"""Writing and gathering trees. Nothing here recurses, so depth does not matter."""
+
+import gc
+import gzip
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import count, islice
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+from nltk import Tree
+
+from ..core import InputError
+from ..core.saving import StrPath, atomic_write
+from .lines import name_of
+from .penn import EMPTY_TAGS, parse_trees, rooted
+from .penn import ROOT as ROOT
+from .readers import read_trees
+from .walking import tagged_words as tagged_words
+from .walking import words_of as words_of
+
+Treebank = StrPath | Iterable[Tree]
+
+_UNWRITABLE = re.compile(r"[()\s]", re.ASCII)
+_ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+
+
+def escape_word(word: str) -> str:
+    """Spell round brackets as -LRB- and -RRB-, wherever they are in the word."""
+    return word.replace("(", "-LRB-").replace(")", "-RRB-")
+
+
+def format_tree(tree: Tree) -> str:
+    """Penn brackets on one line, which read back as a tree of the same shape.
+
+    Round brackets in a word or label become -LRB- and -RRB-, and white space a no-break space.
+    """
+    parts = ["(", _writable(tree.label())]
+    stack = [iter(tree)]
+    while stack:
+        for child in stack[-1]:
+            if isinstance(child, str):
+                parts += " ", _writable(child)
+            else:
+                parts += " (", _writable(child.label())
+                stack.append(iter(child))
+                break
+        else:
+            parts.append(")")
+            stack.pop()
+    return "".join(parts)
+
+
+def write_trees(trees: Iterable[Tree], path: StrPath) -> None:
+    """Write one tree a line, gzipped if `path` ends in `.gz`. An error leaves `path` as it was."""
+    with atomic_write(path) as file, _compressing(file, path) as stream:
+        for tree in trees:
+            stream.write(f"{format_tree(tree)}\n".encode())
+
+
+def _compressing(
+    file: IO[bytes], path: StrPath
+) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
+    if Path(path).suffix.lower() == ".gz":
+        return gzip.GzipFile("", "wb", fileobj=file, mtime=0)
+    return nullcontext(file)
+
+
+def _writable(text: str) -> str:
+    if text.isalnum():
+        return text
+    return _UNWRITABLE.sub(lambda found: _ESCAPES.get(found[0], "\xa0"), text)
+
+
+def load_treebank(
+    treebank: Treebank, max_length: int | None = None, limit: int | None = None
+) -> list[Tree]:
+    """The first `limit` trees that have from 1 to `max_length` words.
+
+    Trees given as objects are cleaned as `read_trees` would clean them, unless they are already
+    rooted in TOP and free of empty elements.
+    """
+    for name, value in (("max_length", max_length), ("limit", limit)):
+        if value is not None and value < 1:
+            raise InputError(f"{name} is {value}, but must be at least 1")
+    if isinstance(treebank, Tree):
+        treebank = [treebank]
+    if isinstance(treebank, str | PathLike):
+        source, trees = name_of(treebank), read_trees(treebank)
+    else:
+        source, trees = None, map(_adopt, treebank, count(1))
+    kept = (
+        tree
+        for tree in trees
+        if tree and (max_length is None or len(tagged_words(tree)) <= max_length)
+    )
+    with collector_paused():
+        loaded = list(islice(kept, limit))
+    if not loaded:
+        wanted = "with words" if max_length is None else f"of at most {max_length} words"
+        raise InputError(f"the treebank has no trees {wanted}", source)
+    return loaded
+
+
+def _adopt(tree: Tree, number: int) -> Tree:
+    if not isinstance(tree, Tree):
+        raise InputError(f"item {number} of the treebank is a {type(tree).__name__}, not a Tree")
+    if tree.label() == ROOT and not any(tag in EMPTY_TAGS for _, tag in tagged_words(tree)):
+        return tree
+    try:
+        [(_, cleaned)] = parse_trees([(1, format_tree(tree))])
+    except InputError as error:
+        raise InputError(f"tree {number} of the treebank: {error.cause}") from error
+    return rooted(cleaned)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, yet the cyclic garbage collector would walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
