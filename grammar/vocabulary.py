@@ -1,0 +1,88 @@
+"""Words and unknown-word classes, numbered as the entries of a lexicon."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..corpus.trees import escape_word
+
+ANY_WORD = ""  # the class at the root of the hierarchy
+_LONGEST_SUFFIX = 4
+
+
+def word_shape(word: str) -> str:
+    """Letter case, digits, hyphens and script, as a short code."""
+    if word.islower():
+        case = "a"
+    elif word.isupper():
+        case = "A" if len(word) > 1 else "I"
+    elif word.lower() == word:
+        case = "x" if any(map(str.isalpha, word)) else "_"
+    else:
+        case = "T" if word[1:].islower() else "M"
+    if word.isalpha() and word.isascii():
+        return case
+    digits = "9" if any(map(str.isdigit, word)) else ""
+    marks = "-" if "-" in word else "" if word.isalnum() else "."
+    return case + digits + marks + ("" if word.isascii() else "u")
+
+
+def class_chain(word: str, usual_tag: Mapping[str, int]) -> list[str]:
+    """A word's classes, from the widest to the narrowest.
+
+    Saved grammars hold these names, so their meaning must not change.
+    """
+    shape, lower = word_shape(word), word.lower()
+    if lower != word and lower in usual_tag:
+        return [ANY_WORD, shape, f"{shape}={usual_tag[lower]}"]
+    lengths = range(1, min(_LONGEST_SUFFIX, len(lower) - 1) + 1)
+    return [ANY_WORD, shape, *(f"{shape} {lower[-length:]}" for length in lengths)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """Entries are the known words and then the classes, of which the first is `ANY_WORD`."""
+
+    words: list[str]
+    classes: list[str]
+    frequency: np.ndarray  # int32 (words,), in the treebank
+    class_of: np.ndarray  # int32 (words,), the entry that a word would have if it were unknown
+    unigram: np.ndarray  # float64 (entries,), log probability
+    best_tag: np.ndarray  # int32 (entries,), a label
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.classes)
+
+    def encode(self, words: Sequence[str], forget: int = 0) -> np.ndarray:
+        known = self._word_ids
+        entries = np.array(
+            [known[word] if word in known else self._encode_unknown(word) for word in words],
+            np.int32,
+        )
+        if forget > 0:
+            places = np.flatnonzero(entries < len(self.words))
+            places = places[self.frequency[entries[places]] <= forget]
+            entries[places] = self.class_of[entries[places]]
+        return entries
+
+    def _encode_unknown(self, word: str) -> int:
+        escaped = escape_word(word)
+        if escaped in self._word_ids:
+            return self._word_ids[escaped]
+        classes = self._class_ids
+        chain = class_chain(escaped, self._usual_tag)
+        return next(classes[name] for name in reversed(chain) if name in classes)
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {word: entry for entry, word in enumerate(self.words)}
+
+    @cached_property
+    def _class_ids(self) -> dict[str, int]:
+        return {name: entry for entry, name in enumerate(self.classes, len(self.words))}
+
+    @cached_property
+    def _usual_tag(self) -> dict[str, int]:
+        return dict(zip(self.words, self.best_tag.tolist(), strict=False))
