@@ -1,0 +1,40 @@
+"""A linear chain's tuned CPU path."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .arrays import as_array, poison
+from .chain_kernels import batch_backward, batch_forward, batch_viterbi, chain_work
+from .structure import Backward, Structure
+
+
+def forward(chain: Structure, emissions: Tensor, transitions: Tensor) -> tuple[Tensor, Backward]:
+    batch, n, labels = emissions.shape
+    lengths = as_array(chain.lengths)
+    scores, steps = as_array(emissions, np.float64), as_array(transitions, np.float64)
+    work = chain_work(batch * n, labels)
+    log_z = batch_forward(scores, steps, lengths, work) + poison(scores, lengths, steps)
+
+    def backward(upstream: Tensor, needed: Sequence[bool]) -> tuple[Tensor, Tensor]:
+        marginals, ratios = np.zeros((2, n * batch, labels))
+        counts = np.zeros((labels, labels))
+        weights = as_array(upstream, np.float64)
+        batch_backward(steps, lengths, work, weights, marginals, ratios, counts)
+        if needed[1]:
+            rows = lengths.max() * batch
+            counts += work.weights * (work.scaled[: rows - batch].T @ ratios[batch:rows])
+        by_sentence = torch.from_numpy(marginals).view(n, batch, labels).transpose(0, 1)
+        return torch.empty_like(emissions).copy_(by_sentence), torch.from_numpy(counts)
+
+    return torch.from_numpy(log_z), backward
+
+
+def argmax(chain: Structure, emissions: Tensor, transitions: Tensor) -> Tensor:
+    scores = as_array(emissions)
+    tags = np.full(scores.shape[:2], -1)
+    best = np.empty_like(scores[0])
+    batch_viterbi(scores, as_array(transitions), as_array(chain.lengths), best, tags)
+    return torch.from_numpy(tags)
