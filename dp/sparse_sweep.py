@@ -1,0 +1,239 @@
+"""Exhaustive charts of a sparse grammar, for several sentences at a time."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .sparse_lanes import VECTOR_BYTES, Semiring, SumProduct, aligned
+from .sparse_passes import Layout, Scratch, Tables, fill_inside, fill_outside
+from .sparse_rules import Fanout, Lexical, Rules
+from .sparse_trace import LEXICAL, Trace, trace_best
+
+# Interleaving sentences fills the vectors, but pays only while their chart stays in the cache.
+_GROUP_BYTES = 6 << 20
+
+
+class Derivation(NamedTuple):
+    nodes: np.ndarray  # int32 (k, 3): symbol, start and end, in pre-order
+    # int32 (k,): -1 for a word, else the row among the binary rules followed by the unary ones
+    rules: np.ndarray
+    logprob: float  # summed in float64
+
+
+class Sweep:
+    """A grammar made ready for one semiring and one precision."""
+
+    def __init__(self, rules: Rules, semiring: Semiring, dtype: Any) -> None:
+        self.rules = rules
+        self.semiring = semiring
+        self.dtype = np.dtype(dtype)
+        self.lanes = VECTOR_BYTES // self.dtype.itemsize
+        self.tables = Tables(
+            np.argsort(~rules.wide, kind="stable").astype(np.uint32),
+            int(rules.wide.sum()),
+            rules.longest,
+            rules.pairs,
+            rules.wide_pairs,
+            self._weighted(rules.parents_of_pair),
+            self._weighted(rules.parents_of_child),
+            self._weighted(rules.children_of_parent),
+        )
+
+    @cached_property
+    def expansions(self) -> Fanout:
+        return self._weighted(self.rules.pairs_of_parent)
+
+    @cached_property
+    def rule_logp(self) -> np.ndarray:
+        """Indexed by `Derivation.rules`; a word counts for nothing."""
+        return np.concatenate([self.rules.binary_logp, self.rules.unary_logp, [0.0]])
+
+    def weights(self, logp: np.ndarray) -> np.ndarray:
+        """Log weights in the semiring's terms."""
+        with np.errstate(over="ignore"):
+            weights = np.exp(logp) if isinstance(self.semiring, SumProduct) else logp
+        return weights.astype(self.dtype)
+
+    def logs(self, weights: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(weights) if isinstance(self.semiring, SumProduct) else weights
+
+    def groups(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """The sentences' indices, in groups of like length that are best parsed together."""
+        order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+        done = 0
+        while done < len(order):
+            longest = lengths[order[done]]
+            size = self.tables.wide_symbols * longest * (longest + 1) // 2 * self.dtype.itemsize
+            room = min(self.lanes, max(1, _GROUP_BYTES // max(size, 1)))
+            close = order[done : done + (1 << room.bit_length() - 1)]
+            group = [index for index in close if 5 * lengths[index] >= 4 * longest - 5]
+            done += len(group)
+            yield group
+
+    def _weighted(self, rules: Fanout) -> Fanout:
+        return rules._replace(weight=self.weights(rules.weight))
+
+
+class Chart:
+    """The inside weights of a group of sentences and, on demand, their outside weights.
+
+    Args:
+        sentences: each of one word or more. They are not checked.
+        shifts: for each sentence, a log weight for each word to take out of its lexical items,
+            which keeps the chart's entries near 1. Methods put it back unless they say otherwise.
+        masks: for each sentence, bool (n, n + 1, symbols): which items are allowed.
+    """
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        sentences: Sequence[Lexical],
+        shifts: Sequence[np.ndarray],
+        masks: Sequence[np.ndarray] | None = None,
+    ) -> None:
+        self.sweep = sweep
+        self.sentences = sentences
+        self.shifts = shifts
+        self.lengths = [len(words.offsets) - 1 for words in sentences]
+        rules, zero, lanes = sweep.rules, sweep.semiring.zero, sweep.lanes
+        length, group = max(self.lengths), len(sentences)
+        row = np.zeros(length + 2, np.int64)
+        row[2:] = np.cumsum(np.arange(length, 0, -1)) * group
+        sizes = np.where(rules.wide, row[-1], row[2]) + lanes
+        self.layout = Layout(length, group, np.cumsum(sizes) - sizes, row)
+        self.inside = aligned(int(sizes.sum()), sweep.dtype)
+
+        self._leaves = np.full((rules.symbols, length * group + lanes), zero, sweep.dtype)
+        self._positions = []
+        for lane, (words, shift) in enumerate(zip(sentences, shifts, strict=True)):
+            positions = np.repeat(np.arange(len(shift)), words.offsets[1:] - words.offsets[:-1])
+            weights = sweep.weights(words.logp - shift[positions])
+            self._leaves[words.symbols, positions * group + lane] = weights
+            self._positions.append(positions)
+
+        self._mask = np.full(len(self.inside) if masks else 0, zero, sweep.dtype)
+        for lane, mask in enumerate(masks or ()):
+            for width, starts, symbols, slots in self._rows(lane):
+                allowed = mask[starts, starts + width][:, symbols]
+                self._mask[slots[allowed]] = sweep.semiring.one
+
+        self._scratch = Scratch(*aligned(2 * rules.symbols * lanes, sweep.dtype).reshape(2, -1))
+        self._scratch.pending.fill(zero)
+        self.found = np.zeros(group, np.int64)  # how many items each sentence has
+        fill_inside(*self._state, self._leaves, self._mask, self.inside, self.found)
+
+    @property
+    def _state(self) -> tuple[Semiring, Tables, Layout, Scratch]:
+        return self.sweep.semiring, self.sweep.tables, self.layout, self._scratch
+
+    @cached_property
+    def outside(self) -> np.ndarray:
+        return self._fill_outside(np.empty(0, self.sweep.dtype))
+
+    def binary_uses(self) -> np.ndarray:
+        """For a lone sentence, the log weight of all uses of each binary rule, left shifted."""
+        sweep, binary = self.sweep, self.sweep.rules.parents_of_pair
+        uses = np.full(len(binary.rule) * sweep.lanes, sweep.semiring.zero, sweep.dtype)
+        self.outside = self._fill_outside(uses)
+        by_lane = np.full((len(sweep.rules.binary), sweep.lanes), -np.inf)
+        by_lane[binary.rule] = sweep.logs(uses).reshape(-1, sweep.lanes) + binary.weight[:, None]
+        return by_lane
+
+    def root(self, lane: int) -> float:
+        """The start symbol's entry over the whole sentence, as it is stored."""
+        slot = self._root_slot(lane)
+        return self.sweep.semiring.zero if slot is None else float(self.inside[slot])
+
+    def log_partition(self, lane: int) -> float:
+        return float(self.sweep.logs(np.array(self.root(lane))) + self.shifts[lane].sum())
+
+    def log_inside(self, lane: int) -> np.ndarray:
+        """(n, n + 1, symbols)."""
+        return self._dense(self.inside, lane, outside=False)
+
+    def log_outside(self, lane: int) -> np.ndarray:
+        """(n, n + 1, symbols); -inf where a symbol is never as wide as the span."""
+        return self._dense(self.outside, lane, outside=True)
+
+    def best_by_span(self, lane: int, bonus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n, n + 1) twice: each span's best shifted log weight plus `bonus`, and its symbol."""
+        length = self.lengths[lane]
+        best = np.full((length, length + 1), -np.inf)
+        symbol = np.zeros((length, length + 1), np.int32)
+        for width, starts, symbols, slots in self._rows(lane):
+            scores = self.sweep.logs(self.inside[slots]) + bonus[symbols]
+            best[starts, starts + width] = scores.max(1)
+            symbol[starts, starts + width] = symbols[scores.argmax(1)]
+        return best, symbol
+
+    def derivation(self, lane: int, symbol: int, start: int, end: int) -> Derivation:
+        """The best derivation of an item that exists. The semiring must be `MaxPlus`."""
+        sweep, rules = self.sweep, self.sweep.rules
+        stack = np.empty((end - start + 1, 3), np.int32)
+        chain = np.empty((rules.symbols, 3), np.int32)
+        size, capacity = -1, end - start
+        while size < 0:
+            capacity *= 4
+            trace = Trace(np.empty((capacity, 4), np.int32), stack, chain)
+            stack[0] = symbol, start, end
+            size = trace_best(
+                sweep.tables,
+                sweep.expansions,
+                self.layout,
+                self._leaves,
+                self.inside,
+                lane,
+                trace,
+                len(rules.binary),
+            )
+        nodes, used = trace.nodes[:size, :3].copy(), trace.nodes[:size, 3]
+        words = self.sentences[lane]
+        tags = np.full(self.lengths[lane], -1)
+        tags[start:end] = nodes[used == LEXICAL, 0]
+        lexical = words.logp[words.symbols == tags[self._positions[lane]]]
+        return Derivation(nodes, used, float(sweep.rule_logp[used].sum() + lexical.sum()))
+
+    def _root_slot(self, lane: int) -> int | None:
+        rules, length = self.sweep.rules, self.lengths[lane]
+        if length > rules.longest[rules.start]:
+            return None
+        return self.layout.base[rules.start] + self.layout.row[length] + lane
+
+    def _fill_outside(self, uses: np.ndarray) -> np.ndarray:
+        outside = aligned(len(self.inside), self.sweep.dtype)
+        outside.fill(self.sweep.semiring.zero)
+        for lane in range(self.layout.group):
+            if (slot := self._root_slot(lane)) is not None:
+                outside[slot] = self.sweep.semiring.one
+        fill_outside(*self._state, self._mask, self.inside, outside, uses)
+        return outside
+
+    def _rows(self, lane: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each width, its spans' starts, its symbols, and their (starts, symbols) slots."""
+        _, group, base, row = self.layout
+        length, wide = self.lengths[lane], np.flatnonzero(self.sweep.rules.wide)
+        for width in range(1, length + 1 if len(wide) else 2):
+            starts = np.arange(length - width + 1)
+            symbols = wide if width > 1 else np.arange(len(base))
+            slots = (row[width] + starts * group + lane)[:, None] + base[symbols]
+            yield width, starts, symbols, slots
+
+    def _dense(self, chart: np.ndarray, lane: int, outside: bool) -> np.ndarray:
+        length = self.lengths[lane]
+        dense = np.full((length, length + 1, self.sweep.rules.symbols), -np.inf, chart.dtype)
+        before = np.concatenate([[0.0], np.cumsum(self.shifts[lane])])
+        for width, starts, symbols, slots in self._rows(lane):
+            shift = before[starts + width] - before[starts]
+            shift = before[-1] - shift if outside else shift
+            logs = self.sweep.logs(chart[slots]) + shift[:, None]
+            dense[starts[:, None], starts[:, None] + width, symbols] = logs
+        return dense
+
+
+def best_scores(words: Lexical) -> np.ndarray:
+    """Each word's greatest lexical log weight, or 0 if it has none: a good shift."""
+    best = np.maximum.reduceat(np.append(words.logp, -np.inf), words.offsets[:-1])
+    return np.where((words.offsets[1:] > words.offsets[:-1]) & (best > -np.inf), best, 0.0)
