@@ -1,1 +1,8 @@
-"""eval."""
+"""Bracket scores, speed/accuracy curves, significance tests and plots."""
+
+from .curves import Curve, compare, curve
+from .evaluation import Evaluation, evaluate
+from .measurement import Measurement
+from .scoring import Scores, score
+
+__all__ = ["Curve", "Evaluation", "Measurement", "Scores", "compare", "curve", "evaluate", "score"]

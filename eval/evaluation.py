@@ -1,0 +1,176 @@
+"""A parser's accuracy and cost on a treebank."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from nltk import Tree
+
+from ..core import InputError
+from ..corpus.brackets import PUNCTUATION, Matches, match
+from ..corpus.readers import as_labels
+from ..corpus.trees import Treebank, load_treebank, words_of
+from .measurement import Measurement
+from .timing import BATCH_SIZE, Clock, batches_by_length, timed
+
+Progress = Callable[[int, int], None]  # sentences done, and in all
+
+_SUMMARY = (
+    "f1", "precision", "recall", "coverage", "sentences", "words", "pops", "pushes", "seconds"
+)  # fmt: skip
+
+
+class Analyser(Protocol):
+    """Whatever gives each sentence a `tree`, `status`, `pops` and `pushes`, as `Parser` does."""
+
+    def analyse(self, sentences: list[list[str]], /) -> Sequence[Any]: ...
+
+
+class PerSentence(NamedTuple):
+    """Arrays of shape (sentences,), in the treebank's order."""
+
+    lengths: np.ndarray
+    matched: np.ndarray
+    gold: np.ndarray
+    test: np.ndarray
+    parsed: np.ndarray  # bool: a full parse, not a fallback
+    pops: np.ndarray
+    pushes: np.ndarray
+    seconds: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Scores are in percent; `pops`, `pushes` and `seconds` are totals."""
+
+    per_sentence: PerSentence
+    setting: str = ""
+
+    @property
+    def matches(self) -> Matches:
+        each = self.per_sentence
+        return Matches(int(each.matched.sum()), int(each.gold.sum()), int(each.test.sum()))
+
+    @property
+    def f1(self) -> float:
+        return 100 * self.matches.f1
+
+    @property
+    def precision(self) -> float:
+        return 100 * self.matches.precision
+
+    @property
+    def recall(self) -> float:
+        return 100 * self.matches.recall
+
+    @property
+    def coverage(self) -> float:
+        return 100 * float(self.per_sentence.parsed.mean())
+
+    @property
+    def sentences(self) -> int:
+        return len(self.per_sentence.lengths)
+
+    @property
+    def words(self) -> int:
+        return int(self.per_sentence.lengths.sum())
+
+    @property
+    def pops(self) -> int:
+        return int(self.per_sentence.pops.sum())
+
+    @property
+    def pushes(self) -> int:
+        return int(self.per_sentence.pushes.sum())
+
+    @property
+    def seconds(self) -> float:
+        return float(self.per_sentence.seconds.sum())
+
+    def to_dict(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in _SUMMARY}
+
+    def measurement(self) -> Measurement:
+        each = self.per_sentence
+        costs = {"pops": each.pops, "pushes": each.pushes, "seconds": each.seconds}
+        details = {"precision": self.precision, "recall": self.recall, "coverage": self.coverage}
+        earned, possible = 2 * each.matched, each.gold + each.test
+        return Measurement(earned, possible, each.lengths, costs, self.setting, details)
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{name}={round(value, 3)}" for name, value in self.to_dict().items())
+        return f"Evaluation({figures})"
+
+
+def evaluate(
+    parser_or_agent: Analyser,
+    treebank: Treebank,
+    *,
+    max_length: int | None = None,
+    limit: int | None = None,
+    punctuation: Collection[str] = PUNCTUATION,
+    clock: Clock = time.perf_counter,
+    repeats: int = 1,
+    batch_size: int = BATCH_SIZE,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Parse a treebank's words, and score the trees against it. The parser sees no gold tags.
+
+    Args:
+        max_length: Leave out sentences of more words.
+        limit: Keep only so many of those that remain.
+        punctuation: The gold tags of the words that are not scored.
+        clock: The wall clock by default; `time.process_time` gives CPU time.
+        repeats: Time each batch so many times and keep the least.
+        batch_size: The most sentences, of similar length, in one call of the parser.
+    """
+    parser = _as_analyser(parser_or_agent)
+    for name, value in (("repeats", repeats), ("batch_size", batch_size)):
+        if value < 1:
+            raise InputError(f"{name} is {value}, but must be at least 1")
+    punctuation = as_labels(punctuation)
+    golds = load_treebank(treebank, max_length, limit)
+    sentences = [words_of(gold) for gold in golds]
+    lengths = [len(words) for words in sentences]
+    counts = np.zeros((len(golds), 6), np.int64)
+    seconds = np.zeros(len(golds))
+
+    by_length = sorted(sentences, key=len)
+    warm_up = parser.analyse([by_length[0], by_length[len(by_length) // 2]])
+    warm = {analysis.status for analysis in warm_up}
+    done = 0
+    for batch in batches_by_length(lengths, batch_size):
+        words = [sentences[index] for index in batch]
+        analyses, elapsed = timed(parser.analyse, words, clock, repeats)
+        if fresh := {analysis.status for analysis in analyses} - warm:
+            # The first fallback, say, may have had to compile its own code.
+            warm |= fresh
+            elapsed = min(elapsed, timed(parser.analyse, words, clock)[1])
+        for index, analysis in zip(batch, analyses, strict=True):
+            matches = _checked_match(analysis.tree, golds[index], lengths[index], punctuation)
+            counts[index] = *matches, analysis.status == "ok", analysis.pops, analysis.pushes
+        effort = np.array([each.pushes for each in analyses]) + [len(each) for each in words]
+        seconds[batch] = elapsed * effort / effort.sum()
+        done += len(batch)
+        if progress:
+            progress(done, len(golds))
+
+    matched, gold, test, parsed, pops, pushes = counts.T
+    each = PerSentence(np.array(lengths), matched, gold, test, parsed > 0, pops, pushes, seconds)
+    return Evaluation(each, getattr(parser, "setting", ""))
+
+
+def _as_analyser(parser_or_agent: Analyser) -> Analyser:
+    if not hasattr(parser_or_agent, "analyse"):
+        raise TypeError(f"cannot evaluate a {type(parser_or_agent).__name__}; pass a Parser")
+    return parser_or_agent
+
+
+def _checked_match(
+    test: Tree | None, gold: Tree, length: int, punctuation: Collection[str]
+) -> Matches:
+    if test and (found := len(words_of(test))) != length:
+        raise ValueError(f"the parser gave a tree of {found} words for a sentence of {length}")
+    return match(test, gold, punctuation)

@@ -1,0 +1,178 @@
+"""Drawing a curve: quality against each cost, and cost against sentence length."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+
+from .labelling import PLAIN_TEXT, Label, place_labels, shorten
+from .measurement import Measurement, by_length
+
+if TYPE_CHECKING:
+    from .curves import Curve
+
+# Told apart with any kind of colour vision.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#8C6D31")
+_LINE_MARKERS = "osD^P"
+_BASELINE_MARKERS = "sD^XP*h<>"
+_BASELINE_COLOURS = ("#111111", "#555555", "#888888")
+_FRONTIER: dict[str, Any] = {"color": "#F0C94A", "alpha": 0.45, "linewidth": 6}
+_RING: dict[str, Any] = {"marker": "o", "markersize": 13, "markeredgewidth": 0}
+# Points further than this below the best would flatten the differences that matter.
+_QUALITY_RANGE = 25
+
+
+class Series(NamedTuple):
+    name: str
+    points: list[int]
+    colour: str
+    marker: str
+
+    @property
+    def is_baseline(self) -> bool:
+        return len(self.points) == 1
+
+    @property
+    def style(self) -> dict[str, Any]:
+        size = 7 if self.is_baseline else 5
+        return {"color": self.colour, "marker": self.marker, "markersize": size, "linewidth": 1.6}
+
+
+def draw(curve: "Curve") -> Figure:
+    series = _series(curve)
+    measurements = [point.measurement for point in curve.points]
+    work = [axis for axis in curve.axes if all(axis in each.work for each in measurements)]
+    count = len(curve.axes) + bool(work)
+    figure = Figure(figsize=(4.7 * count, 5), layout="constrained")
+    FigureCanvasAgg(figure)
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    labels = [
+        _draw_quality(panel, curve, series, cost)
+        for panel, cost in zip(panels, curve.axes, strict=False)
+    ]
+    if work:
+        labels.append(_draw_lengths(panels[-1], measurements, series, work[0]))
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(color="#E8E8E8", linewidth=0.7)
+        panel.set_axisbelow(True)
+    _add_legend(figure, series, count)
+    sentences = f"{len(measurements[0].lengths):,} sentences, 95% bootstrap intervals"
+    title = f"{shorten(curve.title, 90)} ({sentences})" if curve.title else sentences
+    figure.suptitle(title, fontsize=12, **PLAIN_TEXT)
+
+    # Labels are placed in pixels, so the layout must be final first.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for panel, its_labels in zip(panels, labels, strict=True):
+        place_labels(panel, its_labels)
+    return figure
+
+
+def _series(curve: "Curve") -> list[Series]:
+    members: dict[str, list[int]] = {}
+    for index, point in enumerate(curve.points):
+        members.setdefault(point.name, []).append(index)
+    lines = zip(cycle(_COLOURS), cycle(_LINE_MARKERS))
+    has_lines = any(len(points) > 1 for points in members.values())
+    baselines = zip(cycle(_BASELINE_COLOURS if has_lines else _COLOURS), cycle(_BASELINE_MARKERS))
+    return [
+        Series(name, points, *next(lines if len(points) > 1 else baselines))
+        for name, points in members.items()
+    ]
+
+
+def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) -> list[Label]:
+    measurements = [point.measurement for point in curve.points]
+    x = np.array([np.mean(each.costs[cost]) for each in measurements], float)
+    y = np.array([each.quality for each in measurements])
+    low, high = np.array([curve.significance.quality_interval(i) for i in range(len(y))]).T
+    in_range = y >= y.max() - _QUALITY_RANGE
+    margin = max(0.06 * (high[in_range].max() - low[in_range].min()), 0.1)
+    bottom = low[in_range].min() - margin * (1 if in_range.all() else 2)
+    panel.set_ylim(bottom, high[in_range].max() + margin)
+
+    labels = []
+    for each in series:
+        points = sorted((i for i in each.points if x[i] > 0), key=x.__getitem__)
+        panel.plot(x[points], y[points], zorder=3, **each.style)
+        panel.vlines(x[points], low[points], high[points], each.colour, alpha=0.4, linewidth=1)
+        for i in points:
+            text = each.name if each.is_baseline else measurements[i].setting
+            if y[i] < bottom:
+                panel.plot(x[i], bottom, "v", color=each.colour, fillstyle="none", clip_on=False)
+                text = f"{shorten(text)} ({y[i]:.0f})".strip()
+            labels.append(Label(text, x[i], max(y[i], bottom), each.colour, each.is_baseline))
+        if each.is_baseline:
+            panel.axhline(y[each.points[0]], color="#999999", linestyle=":", linewidth=0.8)
+
+    frontier = [i for i in curve.frontier(cost) if x[i] > 0]
+    panel.plot(x[frontier], y[frontier], drawstyle="steps-post", zorder=1, **_FRONTIER, **_RING)
+    note = f" ({np.sum(x <= 0)} at zero not shown)" if np.any(x <= 0) else ""
+    per_sentence = " per sentence" if cost in measurements[0].work else ""
+    panel.set_xlabel(f"{cost}{per_sentence}{note}", **PLAIN_TEXT)
+    panel.set_ylabel(f"{curve.quality} (%)", **PLAIN_TEXT)
+    _log_axis(panel, "x", x, cost)
+    return labels
+
+
+def _draw_lengths(
+    panel: Axes, measurements: list[Measurement], series: list[Series], cost: str
+) -> list[Label]:
+    """Each line is stood for by its most accurate point, shaded out to its other points."""
+    labels, drawn = [], []
+    for each in series:
+        tables = {i: by_length(measurements[i]) for i in each.points}
+        best = max(each.points, key=lambda i: measurements[i].quality)
+        x, y = np.array(tables[best]["length"]), np.array(tables[best][cost])
+        costs = np.array([table[cost] for table in tables.values()])
+        drawn.append(costs.ravel())
+        if not np.any(y > 0):
+            continue
+        panel.plot(x[y > 0], y[y > 0], **each.style | {"markersize": 4, "linewidth": 1.3})
+        panel.fill_between(x, costs.min(0), costs.max(0), color=each.colour, alpha=0.1, linewidth=0)
+        text = each.name if each.is_baseline else measurements[best].setting
+        labels.append(Label(text, x[y > 0][-1], y[y > 0][-1], each.colour, each.is_baseline))
+    panel.set_xlim(0, 1.22 * x.max())
+    panel.set_xlabel("sentence length in words")
+    panel.set_ylabel(f"{cost} per sentence", **PLAIN_TEXT)
+    _log_axis(panel, "y", np.concatenate(drawn), cost)
+    return labels
+
+
+def _log_axis(panel: Axes, which: str, values: np.ndarray, cost: str) -> None:
+    values = values[values > 0] if np.any(values > 0) else np.ones(1)
+    decades = np.log10(values.max() / values.min())
+    margin = 10 ** max(0.08 * decades, 0.2)
+    panel.set(**{f"{which}lim": (values.min() / margin, values.max() * margin)})
+    panel.set(**{f"{which}scale": "log"})
+    axis = panel.xaxis if which == "x" else panel.yaxis
+    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2 else (1, 2, 5)))
+    axis.set_major_formatter(
+        EngFormatter("s") if cost == "seconds" else FuncFormatter(lambda value, _: _count(value))
+    )
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _count(value: float) -> str:
+    return EngFormatter(sep="").format_eng(value) if value >= 1 else f"{value:g}"
+
+
+def _add_legend(figure: Figure, series: list[Series], panels: int) -> None:
+    handles = [
+        Line2D([], [], ls="none" if each.is_baseline else "-", **each.style) for each in series
+    ]
+    handles.append(Line2D([], [], **_FRONTIER))
+    names = [shorten(each.name) for each in series] + ["Pareto frontier"]
+    columns = max(1, 55 * panels // (8 + max(map(len, names))))
+    # The names go in afterwards, since a legend drops those that start with an underscore.
+    legend = figure.legend(
+        handles, ["x"] * len(names), loc="outside lower center", ncols=columns, frameon=False
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN_TEXT)
