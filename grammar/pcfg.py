@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nltk import Tree
+from nltk import PCFG, Tree
 
 from ..core import saving
 from ..core.errors import InputError
@@ -15,6 +16,8 @@ from . import storage
 from .binarization import LabelKey, binarize, label_ids, unbinarize
 from .gold import RulesByLabel, best_symbols, index_by_label
 from .lexicon import Axioms, Lexicon, gather_runs, offsets_of
+from .notation import read_pcfg
+from .productions import compile_productions, read_nltk, write_nltk
 
 # log p(word | tag) - log p(word), for a tag that is forced on a word that the lexicon denies it.
 _FORCED_TAG = -7.0
@@ -126,16 +129,43 @@ class Grammar:
         return nodes
 
     def save(self, path: StrPath) -> None:
+        if _is_notation(path):
+            cause = "a .pcfg file holds text; save the grammar under another name, such as .grammar"
+            raise InputError(cause, path)
         saving.save(path, self.to_saved())
 
     @classmethod
     def load(cls, path: StrPath) -> "Grammar":
         """Read a saved grammar, the grammar of a saved parser, or a ``.pcfg`` file."""
+        if _is_notation(path):
+            start, productions = read_pcfg(path)
+            try:
+                return cls(**compile_productions(start, productions))
+            except InputError as error:
+                raise InputError(error.cause, path) from error
         builders = {
             "grammar": cls.from_saved,
             "parser": lambda saved: cls.from_saved(saved.part("grammar")),
         }
         return saving.load(path, builders)
+
+    @classmethod
+    def from_nltk(cls, pcfg: PCFG) -> "Grammar":
+        """A grammar that gives the same trees the same probabilities. No rule may be empty."""
+        return cls(**compile_productions(*read_nltk(pcfg)))
+
+    def to_nltk(self) -> PCFG:
+        """The same distribution, for NLTK's parsers; give them `terminals(words)`.
+
+        Written productions come back as they were. An induced grammar stays binarized, and has
+        its symbols for nonterminals.
+        """
+        return write_nltk(self)
+
+    def terminals(self, words: Sequence[str]) -> list[str]:
+        """The words as `to_nltk` spells them: an unknown one becomes the name of its class."""
+        names = self.lexicon.vocabulary.terminals
+        return [names[entry] for entry in self.lexicon.encode(words)]
 
     def to_saved(self) -> Saved:
         return storage.pack(self)
@@ -166,3 +196,7 @@ class Grammar:
         rules = np.concatenate([self.binary, unary])
         logp = np.concatenate([self.binary_logp, self.unary_logp])
         return index_by_label(rules, logp, self.label_of, self.first_symbol, self.counts)
+
+
+def _is_notation(path: StrPath) -> bool:
+    return Path(path).name.lower().endswith((".pcfg", ".pcfg.gz"))

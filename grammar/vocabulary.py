@@ -67,6 +67,11 @@ class Vocabulary:
             entries[places] = self.class_of[entries[places]]
         return entries
 
+    @cached_property
+    def terminals(self) -> list[str]:
+        """A name for each entry. Those of classes hold a space, which no treebank's words do."""
+        return self.words + [f"<unknown {name}>" for name in self.classes]
+
     def _encode_unknown(self, word: str) -> int:
         escaped = escape_word(word)
         if escaped in self._word_ids:
