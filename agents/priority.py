@@ -1,0 +1,130 @@
+"""A priority function, and the agenda search that follows it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.saving import Saved, require
+from ..envs.batch import Batch, BoundsFunction, prepare
+from ..envs.chart import Workspace
+from ..envs.greedy import UNLIMITED, search
+from ..envs.rules import rule_index
+from ..envs.weights import weight_vector
+from ..grammar import Grammar
+from .scorer import SpanScorer
+from .search import Decoded, Sentences
+
+# The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
+BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
+_BATCH_WORDS = 4096
+
+
+@dataclass(frozen=True)
+class Priority:
+    """What orders an agenda, prunes it and says when to stop.
+
+    Attributes:
+        weights: by name; docs/priorities.md lists them.
+        scorer: the linear or neural model behind the features `span` and `below`.
+        bounds: the outside estimate behind the feature `bound`: context, projected or posterior.
+        budget: the most pops a word.
+        origin: how it was trained.
+    """
+
+    weights: Mapping[str, float]
+    scorer: SpanScorer | None = None
+    bounds: str | None = None
+    budget: int = UNLIMITED
+    origin: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        weight_vector(self.weights)
+        if self.bounds is not None and self.bounds not in BOUNDS:
+            raise InputError(f"bounds is {self.bounds!r}; choose from {', '.join(BOUNDS)}")
+        if not 1 <= self.budget <= UNLIMITED:
+            raise InputError(f"the budget is {self.budget}, but must be from 1 to {UNLIMITED}")
+
+    def with_effort(self, effort: float) -> "Priority":
+        """Stop later and prune less, by `effort` units of priority; or the reverse if negative."""
+        if not np.isfinite(effort):
+            raise InputError(f"effort is {effort}, but must be a finite number")
+        weights = {"stop_bias": 0.0, **self.weights}
+        for name, sign in (("stop_bias", -1), ("floor", -1), ("span_floor", -1), ("beam", 1)):
+            if name in weights:
+                weights[name] += sign * effort
+        return replace(self, weights=weights)
+
+    def to_saved(self) -> Saved:
+        finite = {name: float(value) for name, value in self.weights.items() if np.isfinite(value)}
+        fields = {"weights": finite, "bounds": self.bounds, "budget": self.budget}
+        saved = Saved("priority", fields | {"origin": self.origin}, {})
+        return saved if self.scorer is None else saved.with_part("scorer", self.scorer.to_saved())
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> "Priority":
+        scorer = scorer_from_saved(saved.part("scorer")) if "scorer" in saved.fields else None
+        fields = saved.fields
+        return cls(
+            dict(fields["weights"]),
+            scorer,
+            fields["bounds"],
+            int(fields["budget"]),
+            fields["origin"],
+        )
+
+
+def scorer_from_saved(saved: Saved) -> SpanScorer:
+    require(saved.kind in ("linear", "neural"), f"there is no span scorer of kind {saved.kind!r}")
+    if saved.kind == "linear":
+        from .linear import LinearScorer
+
+        return LinearScorer.from_saved(saved)
+    from .neural import NeuralScorer
+
+    return NeuralScorer.from_saved(saved)
+
+
+class AgendaSearch:
+    """Greedy best-first search on the compiled engine. It is not for two threads at once."""
+
+    def __init__(self, grammar: Grammar, priority: Priority) -> None:
+        self.grammar = grammar
+        self.priority = priority
+        self.space = Workspace(rule_index(grammar))
+        self._weights = weight_vector(priority.weights)
+        self._bounds: BoundsFunction | None = None
+        if priority.bounds is not None:
+            from ..grammar import bounds
+
+            self._bounds = getattr(bounds, BOUNDS[priority.bounds])(grammar).bounds
+
+    def prepare(
+        self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0
+    ) -> Batch:
+        scorer = self.priority.scorer
+        spans = None if scorer is None else scorer.tables(sentences)
+        return prepare(
+            self.grammar, sentences, tags, spans=spans, bounds=self._bounds, forget=forget
+        )
+
+    def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
+        decoded = []
+        for part in self._batches(sentences):
+            batch = self.prepare(sentences[part], None if tags is None else tags[part])
+            for sentence in range(len(batch.sentences)):
+                found = search(self.space, batch, self._weights, sentence, self.priority.budget)
+                decoded.append(Decoded(found.nodes.copy(), *found[1:]))
+        return decoded
+
+    def _batches(self, sentences: Sentences) -> Iterator[slice]:
+        # Bounds take quadratic memory and gain nothing from batching.
+        room = _BATCH_WORDS if self._bounds is None else 0
+        first = words = 0
+        for index, sentence in enumerate(sentences):
+            words += len(sentence)
+            if words >= room or index + 1 == len(sentences):
+                yield slice(first, index + 1)
+                first, words = index + 1, 0

@@ -1,0 +1,156 @@
+"""Sentences, with everything that is computed once a sentence, as flat arrays."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..grammar import Grammar
+from ..grammar.lexicon import Axioms
+from .spans import NO_TABLE, SpanTables
+from .weights import CASES
+
+# A sentence's outside estimates, as (n * (n + 1), columns), and each symbol's column.
+BoundsFunction = Callable[[Axioms], tuple[np.ndarray, np.ndarray]]
+
+NO_MARK, COMMA, OPENING, CLOSING, OTHER_MARK = range(5)
+_MARKS = {",": COMMA, ";": COMMA}
+_MARKS |= dict.fromkeys(["(", "[", "{", "-LRB-", "-LSB-", "-LCB-"], OPENING)
+_MARKS |= dict.fromkeys([")", "]", "}", "-RRB-", "-RSB-", "-RCB-"], CLOSING)
+
+SENTENCE = np.dtype([("first", "i8"), ("length", "i8"), ("first_span", "i8")])
+# One record for each boundary: the word after it, and running totals over the words before it.
+BOUNDARY = np.dtype(
+    [
+        ("unigram", "f8"),
+        ("first_axiom", "i4"),
+        ("tag", "i4"),
+        ("commas", "i4"),
+        ("other_marks", "i4"),
+        ("depth", "i4"),
+        ("case", "i2"),
+        ("mark", "i2"),
+    ]
+)
+
+
+class Batch(NamedTuple):
+    sentences: np.ndarray  # SENTENCE
+    boundaries: np.ndarray  # BOUNDARY
+    axiom_symbols: np.ndarray  # int32
+    axiom_logp: np.ndarray  # float64
+    spans: SpanTables  # with `output` transposed
+    bounds: np.ndarray  # float32, with rows like `SpanTables.dense`; or NO_TABLE
+    bound_column: np.ndarray  # int32 (symbols,)
+
+
+@lru_cache(maxsize=1 << 16)
+def word_traits(word: str) -> int:
+    """A word's case pattern, plus eight times its kind of punctuation."""
+    if word in _MARKS or all(unicodedata.category(c)[0] == "P" or c == "`" for c in word):
+        return CASES.index("symbol") + 8 * _MARKS.get(word, OTHER_MARK)
+    if any(map(str.isdigit, word)):
+        return CASES.index("digit")
+    if any(map(str.isupper, word[1:])):
+        return CASES.index("upper")
+    if word[0].isupper():
+        return CASES.index("title")
+    return CASES.index("lower" if word[0].isalpha() else "symbol")
+
+
+def prepare(
+    grammar: Grammar,
+    sentences: Sequence[Sequence[str]],
+    tags: Sequence[Sequence[str]] | None = None,
+    *,
+    spans: SpanTables | None = None,
+    bounds: BoundsFunction | None = None,
+    forget: int = 0,
+) -> Batch:
+    """Look up a batch of non-empty sentences. Words seen at most `forget` times count as unknown."""
+    words = list(chain.from_iterable(sentences))
+    axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), forget)
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    word_starts = np.concatenate([[0], lengths.cumsum()])
+    index = np.empty(len(sentences), SENTENCE)
+    index["first"] = word_starts[:-1] + np.arange(len(sentences))
+    index["length"] = lengths
+    span_counts = lengths * (lengths + 1)
+    index["first_span"] = span_counts.cumsum() - span_counts
+
+    spans = SpanTables() if spans is None else spans
+    _check_shapes(spans, grammar, len(words) + len(sentences), int(span_counts.sum()))
+    spans = spans._replace(output=spans.output.T)
+    table, column = NO_TABLE, np.zeros(0, np.int32)
+    if bounds is not None:
+        found = [bounds(_slice(axioms, *ends)) for ends in pairwise(word_starts)]
+        table, column = np.concatenate([rows for rows, _ in found]), found[0][1]
+    return Batch(
+        index,
+        _boundaries(grammar, words, axioms, lengths),
+        np.array(axioms.symbols, np.int32),
+        np.array(axioms.logp, np.float64),
+        SpanTables(*(np.require(array, np.float32, "CW") for array in spans)),
+        np.require(table, np.float32, "CW"),
+        np.array(column, np.int32),
+    )
+
+
+def _boundaries(
+    grammar: Grammar, words: list[str], axioms: Axioms, lengths: np.ndarray
+) -> np.ndarray:
+    sentence_of = np.repeat(np.arange(len(lengths)), lengths + 1)
+    words_before = np.arange(len(sentence_of)) - sentence_of
+    has_word = np.ones(len(sentence_of), bool)
+    has_word[(lengths + 1).cumsum() - 1] = False
+    marks, cases = np.divmod(np.fromiter(map(word_traits, words), np.int32, len(words)), 8)
+
+    def running_total(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([[0], values.cumsum()])[words_before]
+
+    boundaries = np.zeros(len(sentence_of), BOUNDARY)
+    # On a grid of 2^-20 the totals are exact, so a sentence scores the same in any batch.
+    unigram = np.round(np.maximum(axioms.unigram, -1e3) * 2**20) / 2**20
+    boundaries["unigram"] = running_total(unigram)
+    boundaries["first_axiom"] = axioms.offsets[words_before]
+    boundaries["commas"] = running_total(marks == COMMA)
+    boundaries["other_marks"] = running_total(marks > COMMA)
+    boundaries["depth"] = running_total((marks == OPENING).astype(np.int32) - (marks == CLOSING))
+    boundaries["tag"] = len(grammar.labels)
+    boundaries["tag"][has_word] = axioms.best_tag
+    boundaries["case"][has_word] = cases
+    boundaries["mark"][has_word] = marks
+    return boundaries
+
+
+def _slice(axioms: Axioms, start: int, end: int) -> Axioms:
+    first, last = axioms.offsets[start], axioms.offsets[end]
+    return Axioms(
+        axioms.offsets[start : end + 1] - first,
+        axioms.symbols[first:last],
+        axioms.logp[first:last],
+        axioms.unigram[start:end],
+        axioms.best_tag[start:end],
+    )
+
+
+def _check_shapes(spans: SpanTables, grammar: Grammar, boundaries: int, span_rows: int) -> None:
+    """Kernels do not check bounds, and these tables may come from a user's network."""
+    labels, hidden = len(grammar.labels), len(spans.output)
+    wanted = {
+        "begin": (boundaries, labels),
+        "end": (boundaries, labels),
+        "width": (len(spans.width), labels),
+        "left": (boundaries, hidden),
+        "right": (boundaries, hidden),
+        "output": (hidden, grammar.phrase_count),
+        "dense": (span_rows, labels),
+    }
+    for name, shape in wanted.items():
+        table = getattr(spans, name)
+        is_needed = len(table) > 0 or (hidden > 0 and name in ("left", "right"))
+        if is_needed and table.shape != shape:
+            raise ValueError(f"The span table {name!r} has shape {table.shape}, not {shape}.")

@@ -1,0 +1,85 @@
+"""The named weights that make a priority, and the positions at which kernels read them.
+
+An item's priority is the dot product of its features with the first `FEATURE_COUNT` weights.
+The rest say when to stop, what not to push, and which of two derivations is the better.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+CASES = ("lower", "title", "upper", "digit", "symbol")
+
+ITEM_FEATURES = (
+    "inside",  # the derivation's log-probability, less that of its words under a unigram model
+    "below",  # the span scores gathered by the derivation's children; never positive
+    "span",  # the item's own span score, squashed like log σ
+    "prior",  # log p(symbol)
+    "previous_tag",  # log p(symbol | tag before the span)
+    "next_tag",  # log p(symbol | tag after the span)
+    "bound",  # an outside estimate, less the unigram log-probability of the words outside
+)
+SPAN_FEATURES = (
+    "bias",
+    "unigram",
+    "touches_beginning",
+    "touches_end",
+    "width",
+    "relative_width",
+    "log_width",
+    "one_word",
+    "starts_with_punctuation",
+    "ends_with_punctuation",
+    "holds_comma",
+    "holds_other_punctuation",
+    "unbalanced_brackets",
+    *(f"{word}_is_{case}" for word in ("first", "previous", "next") for case in CASES),
+)
+FEATURES = ITEM_FEATURES + SPAN_FEATURES
+# Once a parse exists, stopping competes with the agenda's items under a priority of its own.
+STOP_FEATURES = (
+    "stop_parse",  # the priority of the best parse so far
+    "stop_bias",
+    "stop_overtime",  # log(pops / pops at the first parse)
+    "stop_effort",  # log(pops / words)
+)
+# An item is not pushed if any of these rules it out.
+THRESHOLDS = (
+    "floor",  # the lowest priority
+    "beam",  # the most that its priority may trail the best over the same span
+    "span_floor",  # the lowest span score
+)
+# Of two derivations of an item, the better has the larger inside + accumulate × span scores.
+NAMES = (*FEATURES, *STOP_FEATURES, *THRESHOLDS, "accumulate")
+
+FEATURE_COUNT = len(FEATURES)
+CASE_COUNT = len(CASES)
+INSIDE, BELOW, SPAN, PRIOR, PREVIOUS_TAG, NEXT_TAG, BOUND = range(len(ITEM_FEATURES))
+BIAS = NAMES.index("bias")
+FIRST_CASE = NAMES.index("first_is_lower")
+STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT, FLOOR, BEAM, SPAN_FLOOR, ACCUMULATE = range(
+    FEATURE_COUNT, len(NAMES)
+)
+
+# These stop when the best parse outranks the whole agenda, and prune nothing.
+_DEFAULTS = {"stop_parse": 1.0, "floor": -np.inf, "beam": np.inf, "span_floor": -np.inf}
+
+UNIFORM_COST = {"inside": 1.0, "unigram": 1.0}
+A_STAR = {"inside": 1.0, "bound": 1.0}
+FIGURE_OF_MERIT = {"inside": 1.0, "prior": 1.0}
+
+
+def weight_vector(weights: Mapping[str, float]) -> np.ndarray:
+    """The array that kernels take. A weight that is not named has no effect."""
+    for name, value in weights.items():
+        if name not in NAMES:
+            raise ValueError(f"There is no weight {name!r}. Choose from {', '.join(NAMES)}.")
+        if not np.isfinite(value) and value != _DEFAULTS.get(name):
+            raise ValueError(f"The weight {name!r} is {value}; it must be finite.")
+    return np.array([weights.get(name, _DEFAULTS.get(name, 0.0)) for name in NAMES], np.float64)
+
+
+def named_weights(vector: np.ndarray) -> dict[str, float]:
+    """The inverse of `weight_vector`."""
+    pairs = zip(NAMES, vector.tolist(), strict=True)
+    return {name: value for name, value in pairs if value != _DEFAULTS.get(name, 0.0)}
