@@ -5,6 +5,7 @@ A grammar's loops are short and indirect, which defeats automatic vectorization.
 """
 
 from collections.abc import Callable
+from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +83,7 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
             1: lambda _, a: typed(a),
             2: lambda _, a, b: typed(a, b),
             3: lambda _, a, b, c: typed(a, b, c),
+            4: lambda _, a, b, c, d: typed(a, b, c, d),
         }
         definition = by_arity[result.__code__.co_argcount]
         definition.__name__ = definition.__qualname__ = emit.__name__
@@ -91,8 +93,8 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
     return decorate
 
 
-def _address(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
-    array_type, index_type = signature.args[:2]
+def _address(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
+    array_type, index_type = kinds
     data = context.make_array(array_type)(context, builder, array).data
     element = builder.gep(data, [context.cast(builder, index, index_type, types.intp)])
     return builder.bitcast(element, context.get_value_type(_Vector(array_type.dtype)).as_pointer())
@@ -104,27 +106,46 @@ def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
     return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), count)(None))
 
 
-def _call(builder: Any, name: str, vector: Any) -> Any:
-    suffix = f"v{vector.type.count}f{VECTOR_BYTES * 8 // vector.type.count}"
-    kind = ir.FunctionType(vector.type, [vector.type])
+def _call(builder: Any, name: str, *vectors: Any, flags: tuple[str, ...] = ()) -> Any:
+    vector = vectors[0].type
+    suffix = f"v{vector.count}f{VECTOR_BYTES * 8 // vector.count}"
+    kind = ir.FunctionType(vector, [vector] * len(vectors))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
-    return builder.call(function, [vector])
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    return builder.call(function, vectors, fastmath=flags)
 
 
 def _plus(builder: Any, semiring: Any, a: Any, b: Any) -> Any:
     if semiring.instance_class is SumProduct:
-        return builder.fadd(a, b)
-    high = _larger(builder, a, b)
+        return builder.fadd(a, b, flags=("contract",))
+    # Not a select: LLVM turns that into a masked store, which the next load has to wait for.
+    high = _call(builder, "maxnum", a, b, flags=("nnan", "nsz"))
     if semiring.instance_class is MaxPlus:
         return high
     gap = builder.fneg(_call(builder, "fabs", builder.fsub(a, b)))
-    ratio = builder.fadd(_call(builder, "exp", gap), a.type([1.0] * a.type.count))
-    total = builder.fadd(high, _call(builder, "log", ratio))
-    return _larger(builder, total, high)  # two zeros make a NaN, which loses the comparison
+    return builder.fadd(high, _softplus(builder, gap))
+
+
+def _softplus(builder: Any, gap: Any) -> Any:
+    """log(1 + exp(gap)) to 1e-14, by series: LLVM's own exp and log take one lane at a time.
+
+    `gap` is at most 0, or the NaN that two infinities leave.
+    """
+
+    def constant(value: float) -> Any:
+        return gap.type([value] * gap.type.count)
+
+    def polynomial(x: Any, coefficients: list[float]) -> Any:
+        value = constant(coefficients.pop())
+        for coefficient in reversed(coefficients):
+            value = _call(builder, "fmuladd", value, x, constant(coefficient))
+        return value
+
+    small = builder.fmul(_call(builder, "maxnum", gap, constant(-64.0)), constant(1 / 64))
+    ratio = polynomial(small, [1 / factorial(power) for power in range(9)])
+    for _ in range(6):
+        ratio = builder.fmul(ratio, ratio)
+    z = builder.fdiv(ratio, builder.fadd(ratio, constant(2.0)))
+    return builder.fmul(z, polynomial(builder.fmul(z, z), [2 / odd for odd in range(1, 29, 2)]))
 
 
 @_operation(lambda array: types.intp)
@@ -136,12 +157,12 @@ def lane_count(context: Any, builder: Any, signature: Any, array: Any) -> Any:
 @_operation(lambda array, index: _Vector(array.dtype))
 def load(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
     """The vector that starts at an index of a contiguous array. Bounds are not checked."""
-    return builder.load(_address(context, builder, signature, array, index), align=4)
+    return builder.load(_address(context, builder, signature.args[:2], array, index), align=4)
 
 
 @_operation(lambda array, index, vector: types.none)
 def store(context: Any, builder: Any, signature: Any, array: Any, index: Any, vector: Any) -> Any:
-    builder.store(vector, _address(context, builder, signature, array, index), align=4)
+    builder.store(vector, _address(context, builder, signature.args[:2], array, index), align=4)
     return context.get_dummy_value()
 
 
@@ -185,7 +206,18 @@ def plus(context: Any, builder: Any, signature: Any, semiring: Any, a: Any, b: A
 @_operation(lambda semiring, a, b: a)
 def times(context: Any, builder: Any, signature: Any, semiring: Any, a: Any, b: Any) -> Any:
     multiplies = signature.args[0].instance_class is SumProduct
-    return builder.fmul(a, b) if multiplies else builder.fadd(a, b)
+    return builder.fmul(a, b, flags=("contract",)) if multiplies else builder.fadd(a, b)
+
+
+@_operation(lambda semiring, array, index, vector: types.none)
+def accumulate(
+    context: Any, builder: Any, signature: Any, semiring: Any, array: Any, index: Any, vector: Any
+) -> Any:
+    """Add a vector to the one that starts at an index."""
+    address = _address(context, builder, signature.args[1:3], array, index)
+    total = _plus(builder, signature.args[0], vector, builder.load(address, align=4))
+    builder.store(total, address, align=4)
+    return context.get_dummy_value()
 
 
 @_operation(lambda semiring, vector: vector.dtype)

@@ -89,16 +89,9 @@ class Rules:
         self.wide = wide  # whether a symbol can cover more than one word
         self.longest = np.where(wide, UNBOUNDED, 1)
 
-        # Pairs of children, those that cover two words only coming last.
-        left, right = self.binary[:, 1].astype(np.int64), self.binary[:, 2]
-        kind = 2 * ~wide[left] + ~wide[right]
-        keys, self.pair_of = np.unique((kind * symbols + left) * symbols + right, False, True)
-        self.pairs = np.stack([keys // symbols % symbols, keys % symbols], 1).astype(np.uint32)
-        self.wide_pairs = int(np.searchsorted(keys, 3 * symbols * symbols))
-
-    @cached_property
-    def parents_of_pair(self) -> Fanout:
-        return fanout(self.pair_of, len(self.pairs), self.binary[:, 0], self.binary_logp)
+        keys = self.binary[:, 1].astype(np.int64) * symbols + self.binary[:, 2]
+        keys, self.pair_of = np.unique(keys, return_inverse=True)
+        self.pairs = np.stack([keys // symbols, keys % symbols], 1).astype(np.uint32)
 
     @cached_property
     def pairs_of_parent(self) -> Fanout:

@@ -1,14 +1,14 @@
 """Exhaustive charts of a sparse grammar, for several sentences at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .sparse_lanes import VECTOR_BYTES, Semiring, SumProduct, aligned
-from .sparse_passes import Layout, Scratch, Tables, fill_inside, fill_outside
-from .sparse_rules import Fanout, Lexical, Rules
+from .sparse_passes import Layout, Runs, Scratch, Symbols, Unary, fill_inside, fill_outside
+from .sparse_rules import Fanout, Lexical, Rules, starts
 from .sparse_trace import LEXICAL, Trace, trace_best
 
 # Interleaving sentences fills the vectors, but pays only while their chart stays in the cache.
@@ -30,16 +30,11 @@ class Sweep:
         self.semiring = semiring
         self.dtype = np.dtype(dtype)
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
-        self.tables = Tables(
-            np.argsort(~rules.wide, kind="stable").astype(np.uint32),
-            int(rules.wide.sum()),
-            rules.longest,
-            rules.pairs,
-            rules.wide_pairs,
-            self._weighted(rules.parents_of_pair),
-            self._weighted(rules.parents_of_child),
-            self._weighted(rules.children_of_parent),
-        )
+        self.runs, self.entry_rules = _runs(rules, self.lanes, self.weights)
+        self.longest_run = int(np.diff(self.runs.first_pair).max(initial=0))
+        self.symbols = _wide_first(rules, np.ones(rules.symbols, bool))
+        self.upward = self._unary(rules.parents_of_child)
+        self.downward = self._unary(rules.children_of_parent)
 
     @cached_property
     def expansions(self) -> Fanout:
@@ -66,7 +61,7 @@ class Sweep:
         done = 0
         while done < len(order):
             longest = lengths[order[done]]
-            size = self.tables.wide_symbols * longest * (longest + 1) // 2 * self.dtype.itemsize
+            size = self.symbols.wide * longest * (longest + 1) // 2 * self.dtype.itemsize
             room = min(self.lanes, max(1, _GROUP_BYTES // max(size, 1)))
             close = order[done : done + (1 << room.bit_length() - 1)]
             group = [index for index in close if 5 * lengths[index] >= 4 * longest - 5]
@@ -75,6 +70,47 @@ class Sweep:
 
     def _weighted(self, rules: Fanout) -> Fanout:
         return rules._replace(weight=self.weights(rules.weight))
+
+    def _unary(self, rules: Fanout) -> Unary:
+        return Unary(_wide_first(self.rules, np.diff(rules.first) > 0), self._weighted(rules))
+
+
+def _wide_first(rules: Rules, chosen: np.ndarray) -> Symbols:
+    wide, narrow = np.flatnonzero(chosen & rules.wide), np.flatnonzero(chosen & ~rules.wide)
+    return Symbols(np.concatenate([wide, narrow]).astype(np.uint32), len(wide))
+
+
+def _runs(
+    rules: Rules, lanes: int, weights: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Runs, np.ndarray]:
+    """The binary rules in runs, and the rule that each entry is."""
+    left, right = rules.pairs.T.astype(np.int64)
+    wide_left, wide_right = rules.wide[left], rules.wide[right]
+    # A tag is the anchor if there is one, as it is often absent; else the side with longer runs.
+    both = wide_left & wide_right
+    on_left = np.where(both, len(set(left[both])) < len(set(right[both])), wide_right)
+    anchor, other = np.where(on_left, left, right), np.where(on_left, right, left)
+    keys = (2 * ~rules.wide[other] + on_left) * rules.symbols + anchor
+    order = np.lexsort((other, keys))
+    _, first, run_of = np.unique(keys[order], return_index=True, return_inverse=True)
+    place = np.argsort(order)[rules.pair_of]
+    run = run_of[place]
+    # Shuffled within a run, so that neighbouring entries seldom wait on the same vector.
+    entries = np.lexsort((np.random.default_rng(0).random(len(run)), run))
+    lead = order[first]
+    runs = Runs(
+        int(rules.wide[other[lead]].sum()),
+        anchor[lead].astype(np.uint32),
+        on_left[lead],
+        np.column_stack([rules.longest[left[lead]], rules.longest[right[lead]]]),
+        starts(run_of, len(first)),
+        other[order].astype(np.uint32),
+        starts(run, len(first)),
+        ((place - first[run]) * lanes)[entries].astype(np.uint32),
+        (rules.binary[entries, 0] * lanes).astype(np.uint32),
+        weights(rules.binary_logp[entries]),
+    )
+    return runs, entries
 
 
 class Chart:
@@ -116,31 +152,34 @@ class Chart:
 
         self._mask = np.full(len(self.inside) if masks else 0, zero, sweep.dtype)
         for lane, mask in enumerate(masks or ()):
-            for width, starts, symbols, slots in self._rows(lane):
-                allowed = mask[starts, starts + width][:, symbols]
+            for width, lefts, symbols, slots in self._rows(lane):
+                allowed = mask[lefts, lefts + width][:, symbols]
                 self._mask[slots[allowed]] = sweep.semiring.one
 
-        self._scratch = Scratch(*aligned(2 * rules.symbols * lanes, sweep.dtype).reshape(2, -1))
-        self._scratch.pending.fill(zero)
         self.found = np.zeros(group, np.int64)  # how many items each sentence has
-        fill_inside(*self._state, self._leaves, self._mask, self.inside, self.found)
+        fill_inside(*self._state(sweep.upward), self._leaves, self.inside, self.found)
 
-    @property
-    def _state(self) -> tuple[Semiring, Tables, Layout, Scratch]:
-        return self.sweep.semiring, self.sweep.tables, self.layout, self._scratch
+    def _state(self, unary: Unary) -> tuple[Any, ...]:
+        """The arguments that both passes begin with."""
+        sweep = self.sweep
+        size = sweep.rules.symbols * sweep.lanes
+        vectors = aligned(2 * size + 2 * sweep.longest_run * sweep.lanes, sweep.dtype)
+        vectors.fill(sweep.semiring.zero)
+        scratch = Scratch(*vectors[: 2 * size].reshape(2, -1), *vectors[2 * size :].reshape(2, -1))
+        return sweep.semiring, sweep.symbols, sweep.runs, unary, self.layout, scratch, self._mask
 
     @cached_property
     def outside(self) -> np.ndarray:
         return self._fill_outside(np.empty(0, self.sweep.dtype))
 
     def binary_uses(self) -> np.ndarray:
-        """For a lone sentence, the log weight of all uses of each binary rule, left shifted."""
-        sweep, binary = self.sweep, self.sweep.rules.parents_of_pair
-        uses = np.full(len(binary.rule) * sweep.lanes, sweep.semiring.zero, sweep.dtype)
+        """For a lone sentence, (rules, lanes) log weights that sum to all the uses of each binary
+        rule. The shifts are not put back."""
+        sweep = self.sweep
+        uses = np.full(len(sweep.entry_rules) * sweep.lanes, sweep.semiring.zero, sweep.dtype)
         self.outside = self._fill_outside(uses)
-        by_lane = np.full((len(sweep.rules.binary), sweep.lanes), -np.inf)
-        by_lane[binary.rule] = sweep.logs(uses).reshape(-1, sweep.lanes) + binary.weight[:, None]
-        return by_lane
+        by_rule = sweep.logs(uses).reshape(-1, sweep.lanes)[np.argsort(sweep.entry_rules)]
+        return by_rule + sweep.rules.binary_logp[:, None]
 
     def root(self, lane: int) -> float:
         """The start symbol's entry over the whole sentence, as it is stored."""
@@ -163,10 +202,10 @@ class Chart:
         length = self.lengths[lane]
         best = np.full((length, length + 1), -np.inf)
         symbol = np.zeros((length, length + 1), np.int32)
-        for width, starts, symbols, slots in self._rows(lane):
+        for width, lefts, symbols, slots in self._rows(lane):
             scores = self.sweep.logs(self.inside[slots]) + bonus[symbols]
-            best[starts, starts + width] = scores.max(1)
-            symbol[starts, starts + width] = symbols[scores.argmax(1)]
+            best[lefts, lefts + width] = scores.max(1)
+            symbol[lefts, lefts + width] = symbols[scores.argmax(1)]
         return best, symbol
 
     def derivation(self, lane: int, symbol: int, start: int, end: int) -> Derivation:
@@ -180,7 +219,9 @@ class Chart:
             trace = Trace(np.empty((capacity, 4), np.int32), stack, chain)
             stack[0] = symbol, start, end
             size = trace_best(
-                sweep.tables,
+                rules.longest,
+                sweep.downward.rules,
+                rules.pairs,
                 sweep.expansions,
                 self.layout,
                 self._leaves,
@@ -208,7 +249,7 @@ class Chart:
         for lane in range(self.layout.group):
             if (slot := self._root_slot(lane)) is not None:
                 outside[slot] = self.sweep.semiring.one
-        fill_outside(*self._state, self._mask, self.inside, outside, uses)
+        fill_outside(*self._state(self.sweep.downward), self.inside, outside, uses)
         return outside
 
     def _rows(self, lane: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
@@ -216,20 +257,20 @@ class Chart:
         _, group, base, row = self.layout
         length, wide = self.lengths[lane], np.flatnonzero(self.sweep.rules.wide)
         for width in range(1, length + 1 if len(wide) else 2):
-            starts = np.arange(length - width + 1)
+            lefts = np.arange(length - width + 1)
             symbols = wide if width > 1 else np.arange(len(base))
-            slots = (row[width] + starts * group + lane)[:, None] + base[symbols]
-            yield width, starts, symbols, slots
+            slots = (row[width] + lefts * group + lane)[:, None] + base[symbols]
+            yield width, lefts, symbols, slots
 
     def _dense(self, chart: np.ndarray, lane: int, outside: bool) -> np.ndarray:
         length = self.lengths[lane]
         dense = np.full((length, length + 1, self.sweep.rules.symbols), -np.inf, chart.dtype)
         before = np.concatenate([[0.0], np.cumsum(self.shifts[lane])])
-        for width, starts, symbols, slots in self._rows(lane):
-            shift = before[starts + width] - before[starts]
+        for width, lefts, symbols, slots in self._rows(lane):
+            shift = before[lefts + width] - before[lefts]
             shift = before[-1] - shift if outside else shift
             logs = self.sweep.logs(chart[slots]) + shift[:, None]
-            dense[starts[:, None], starts[:, None] + width, symbols] = logs
+            dense[lefts[:, None], lefts[:, None] + width, symbols] = logs
         return dense
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernels import inline_kernel, kernel
-from .sparse_passes import Layout, Tables
+from .sparse_passes import Layout
 from .sparse_rules import Fanout
 
 LEXICAL = -1
@@ -31,7 +31,9 @@ def _score(
 
 @kernel
 def trace_best(
-    tables: Tables,
+    longest: np.ndarray,
+    unary: Fanout,
+    pairs: np.ndarray,
     expansions: Fanout,
     layout: Layout,
     leaves: np.ndarray,
@@ -45,7 +47,6 @@ def trace_best(
     A node's rule is `LEXICAL`, a binary rule's row, or `unary_offset` plus a unary rule's row.
     """
     nodes, stack, chain = trace
-    unary = tables.downward
     size, depth = 0, 1
     while depth:
         depth -= 1
@@ -60,7 +61,7 @@ def trace_best(
             score = _score(chart, layout, lane, parent, start, end)
             for entry in range(unary.first[parent], unary.first[parent + 1]):
                 child = unary.target[entry]
-                if width > tables.longest[child]:
+                if width > longest[child]:
                     continue
                 if _score(chart, layout, lane, child, start, end) + unary.weight[entry] == score:
                     fresh = True
@@ -83,9 +84,9 @@ def trace_best(
                 continue
             for entry in range(expansions.first[parent], expansions.first[parent + 1]):
                 pair = expansions.target[entry]
-                left, right = tables.pairs[pair, 0], tables.pairs[pair, 1]
-                lowest = max(start + 1, end - tables.longest[right])
-                for split in range(lowest, min(end - 1, start + tables.longest[left]) + 1):
+                left, right = pairs[pair, 0], pairs[pair, 1]
+                lowest = max(start + 1, end - longest[right])
+                for split in range(lowest, min(end - 1, start + longest[left]) + 1):
                     joined = _score(chart, layout, lane, left, start, split)
                     joined += _score(chart, layout, lane, right, split, end)
                     if joined + expansions.weight[entry] == score:
