@@ -55,7 +55,7 @@ DATA_SETS: dict[str, DataSet] = {
         _splits(
             "SPLIT.ptb.gz",
             "masc/annotations/Penn_Treebank/{}.mrg",
-            train=(27_633, 450_154), dev=(3_427, 56_218), test=(2_501, 35_767),
+            train=(27_633, 450_154), dev=(3_427, 56_217), test=(2_501, 35_767),
         ),
     ),
     "gum": DataSet(

@@ -75,7 +75,7 @@ def _parse_conllu(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tag
 def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
     sentence: Tagged = []
     width = first = word_at = tag_at = 0
-    tabbed = False
+    tabbed, hint = False, ""
     for number, text in chain(lines, [(0, "")]):
         text = text.rstrip(_BLANKS)
         _refuse_bare_returns(text, file, number)
@@ -88,6 +88,7 @@ def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Ta
             continue
         if not width:
             first, tabbed = number, "\t" in text
+            hint = f"; is line {first} a comment?" if text.startswith("#") else ""
         fields = text.split("\t") if tabbed else split_tokens(text)
         if not width:
             width = len(fields)
@@ -101,7 +102,7 @@ def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Ta
         if len(fields) != width:
             separator = "tab" if tabbed else "space"
             cause = f"found {len(fields)} {separator}-separated columns; line {first} has {width}"
-            raise InputError(cause, file, number)
+            raise InputError(cause + hint, file, number)
         sentence.append(_pair(fields, word_at, tag_at, file, number))
 
 

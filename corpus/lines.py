@@ -6,15 +6,17 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
 from ..core import InputError
-from ..core.saving import StrPath
+from ..core.saving import StrPath, atomic_write
 
 MAX_LINE_BYTES = 10_000_000
 STDIN = "-"
+
+Stream = IO[bytes] | gzip.GzipFile
 
 # Only ASCII white space separates tokens: a no-break space is part of its word.
 split_tokens = re.compile(r"\S+", re.ASCII).findall
@@ -31,7 +33,7 @@ def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
     for file in files_in(path):
         try:
             with _open(file) as stream:
-                yield from _decode(stream, name_of(file))
+                yield from decode_lines(stream, name_of(file))
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"is not gzip, or is cut short ({error})", file) from error
         except FileNotFoundError as error:
@@ -63,13 +65,28 @@ def name_of(file: StrPath) -> StrPath:
     return "<stdin>" if os.fspath(file) == STDIN else file
 
 
-def _open(file: StrPath) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
+@contextmanager
+def writing(path: StrPath) -> Iterator[Stream]:
+    """An atomic write that `read_lines` can read back: gzipped if `path` ends in `.gz`."""
+    with atomic_write(path) as file:
+        if _is_gzip(path):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
+                yield stream
+        else:
+            yield file
+
+
+def _open(file: StrPath) -> AbstractContextManager[Stream]:
     if os.fspath(file) == STDIN:
         return nullcontext(sys.stdin.buffer)
-    return gzip.open(file) if Path(file).suffix.lower() == ".gz" else Path(file).open("rb")
+    return gzip.open(file) if _is_gzip(file) else Path(file).open("rb")
 
 
-def _decode(stream: IO[bytes] | gzip.GzipFile, name: StrPath) -> Iterator[tuple[int, str]]:
+def _is_gzip(file: StrPath) -> bool:
+    return Path(file).suffix.lower() == ".gz"
+
+
+def decode_lines(stream: Stream, name: StrPath) -> Iterator[tuple[int, str]]:
     number = 0
     while raw := stream.readline(MAX_LINE_BYTES + 2):
         number += 1
@@ -82,5 +99,7 @@ def _decode(stream: IO[bytes] | gzip.GzipFile, name: StrPath) -> Iterator[tuple[
         except UnicodeDecodeError as error:
             cause = f"byte 0x{raw[error.start]:02X} is not UTF-8; save the file in that encoding"
             raise InputError(cause, name, number) from error
+        if number == 1 and "\0" in text:
+            raise InputError("holds a zero byte, so it is not UTF-8 text", name, number)
         # On any line, because joining files with cat leaves their marks in the middle.
         yield number, text.removeprefix("\ufeff")

@@ -16,10 +16,13 @@ EMPTY_TAGS = ("-NONE-",)
 FUNCTION_MARKS = "-="
 MAX_DEPTH = 10_000
 
+_OUTER_LABELS = ("", ROOT, *WRAPPERS)
+
 # A whole (TAG word), which is most of a treebank; an opening with its label; anything else.
-_TOKENS = re.compile(
+_TOKEN = re.compile(
     r"\(\s*+([^\s()]++)\s++([^\s()]++)\s*+\)|(\()\s*+([^\s()]*+)|(\)|[^\s()]++)", re.ASCII
-).findall
+)
+_LONG_LINE = 100_000
 
 
 @lru_cache(maxsize=4096)
@@ -66,7 +69,7 @@ def parse_trees(
             continue
         if stack and has_brackets and text.startswith(("(TOP ", "(ROOT ", "( (", "((")):
             raise _unclosed(file, opened, f"a new tree starts on line {number}")
-        for tag, word, opening, name, other in _TOKENS(text):
+        for tag, word, opening, name, other in _tokens(text):
             if tag:
                 has_brackets = True
                 if not stack:
@@ -96,7 +99,7 @@ def parse_trees(
                 if words and (word := _only_word(label, words, has_brackets, file, number)):
                     node = Tree(label, [] if label in empty_tags else [word])
                 else:
-                    if label and not (has_brackets or words) and len(stack) > 1:
+                    if not (has_brackets or words or label in _OUTER_LABELS):
                         raise InputError(f"({label[:40]}) needs a tag and a word", file, number)
                     node = Tree(bare_label(label, function_marks), children)
                 unlabelled = not label
@@ -104,11 +107,17 @@ def parse_trees(
                 if not stack:
                     yield opened, node
                 elif node:
-                    if unlabelled and (children or label not in ("", ROOT, *WRAPPERS)):
+                    if unlabelled and (children or label not in _OUTER_LABELS):
                         raise InputError("a bracket inside the tree has no label", file, number)
                     children.append(node)
     if stack:
         raise _unclosed(file, opened, "the file ends first")
+
+
+def _tokens(text: str) -> Iterable[tuple[str, ...]]:
+    if len(text) < _LONG_LINE:
+        return _TOKEN.findall(text)
+    return (token.groups("") for token in _TOKEN.finditer(text))  # slower, in constant memory
 
 
 def _unclosed(file: StrPath | None, line: int, reason: str) -> InputError:

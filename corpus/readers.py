@@ -10,7 +10,7 @@ from .columns import Columns, Tagged, parse_tagged
 from .lines import split_tokens
 from .penn import EMPTY_TAGS, FUNCTION_MARKS, WRAPPERS, parse_trees, rooted
 from .sources import Part, parts_of
-from .walking import tagged_words
+from .walking import tagged_words, words_of
 
 
 def read_trees(
@@ -69,7 +69,9 @@ def read_tagged(
 def read_text(source: StrPath) -> Iterator[list[str]]:
     """The words of each line, [] for a blank one; or of each sentence of a named data set."""
     for part in parts_of(source):
-        if part.holds:
+        if part.holds == "trees":
+            yield from (words_of(tree) for _, tree in parse_trees(part.lines, part.name))
+        elif part.holds == "tags":
             yield from ([word for word, _ in sentence] for sentence in read_tagged(source))
         else:
             yield from (split_tokens(text) for _, text in part.lines)

@@ -1,20 +1,17 @@
 """Writing and gathering trees. Nothing here recurses, so depth does not matter."""
 
 import gc
-import gzip
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import count, islice
 from os import PathLike
-from pathlib import Path
-from typing import IO
 
 from nltk import Tree
 
 from ..core import InputError
-from ..core.saving import StrPath, atomic_write
-from .lines import name_of
+from ..core.saving import StrPath
+from .lines import name_of, writing
 from .penn import EMPTY_TAGS, parse_trees, rooted
 from .penn import ROOT as ROOT
 from .readers import read_trees
@@ -55,17 +52,9 @@ def format_tree(tree: Tree) -> str:
 
 def write_trees(trees: Iterable[Tree], path: StrPath) -> None:
     """Write one tree a line, gzipped if `path` ends in `.gz`. An error leaves `path` as it was."""
-    with atomic_write(path) as file, _compressing(file, path) as stream:
+    with writing(path) as stream:
         for tree in trees:
             stream.write(f"{format_tree(tree)}\n".encode())
-
-
-def _compressing(
-    file: IO[bytes], path: StrPath
-) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
-    if Path(path).suffix.lower() == ".gz":
-        return gzip.GzipFile("", "wb", fileobj=file, mtime=0)
-    return nullcontext(file)
 
 
 def _writable(text: str) -> str:

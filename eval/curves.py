@@ -51,6 +51,7 @@ class Curve:
             for name, results in _as_lists(lines).items()
             for result in results
         ]
+        self.baselines = {str(name) for name, line in lines.items() if not _is_line(line)}
         self.quality, self.axes, self.title, self.seed = quality, tuple(axes), title, seed
         require_same_sentences([point.measurement for point in self.points])
         for name, measurement in self.points:
@@ -118,6 +119,7 @@ class Curve:
         return {
             "name": name,
             "setting": measurement.setting,
+            "baseline": name in self.baselines,
             quality: measurement.quality,
             **measurement.details,
             **{cost: measurement.total(cost) for cost in measurement.costs},
@@ -165,17 +167,22 @@ def curve(
             )
             finished += len(golds)
     report(0, total)
-    return Curve(lines, title=title, seed=seed)
+    results: dict[str, Result | Sequence[Result]] = {
+        name: evaluations if _is_line(given) else evaluations[0]
+        for (name, evaluations), given in zip(lines.items(), parsers.values(), strict=True)
+    }
+    return Curve(results, title=title, seed=seed)
 
 
 def _as_lists(lines: Mapping[str, Any]) -> dict[str, list[Any]]:
-    lists = {
-        str(name): list(line) if isinstance(line, list | tuple) else [line]
-        for name, line in lines.items()
-    }
+    lists = {str(name): list(line) if _is_line(line) else [line] for name, line in lines.items()}
     if not lists or not all(lists.values()):
         raise InputError("a curve needs at least one line, and each line at least one point")
     return lists
+
+
+def _is_line(line: object) -> bool:
+    return isinstance(line, list | tuple)
 
 
 def _measurement(result: Result) -> Measurement:

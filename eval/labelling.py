@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
 # Without these, a dollar sign in a user's name would be typeset as mathematics.
@@ -12,6 +13,7 @@ PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _DIRECTIONS = ((1, -1), (-1, 1), (0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (-1, -1))
 _GAP = 6  # points
 _STEP_AWAY = 11
+_LINE_HEIGHT = 10
 
 
 class Label(NamedTuple):
@@ -36,19 +38,7 @@ def place_labels(panel: Axes, labels: list[Label]) -> None:
     for label, anchor in sorted(zip(labels, anchors, strict=True), key=lambda it: not it[0].strong):
         if not label.text:
             continue
-        note = panel.annotate(
-            shorten(label.text, 44),
-            (label.x, label.y),
-            (0, 0),
-            textcoords="offset points",
-            color=label.colour,
-            fontsize=9 if label.strong else 7.5,
-            fontweight="bold" if label.strong else "normal",
-            ha="center",
-            va="center",
-            annotation_clip=False,
-            **PLAIN_TEXT,
-        )
+        note = _write(panel, label, "center")
         half = note.get_window_extent().size / 2
         places = []
         for away in (0, _STEP_AWAY) if label.strong else (0,):
@@ -66,11 +56,39 @@ def place_labels(panel: Axes, labels: list[Label]) -> None:
             note.remove()
 
 
+def stack_labels(panel: Axes, labels: list[Label]) -> None:
+    """Put labels to the right of their lines' ends, in the same order, nudged apart."""
+    pixels = panel.figure.dpi / 72
+    ceiling = np.inf
+    for label in sorted(labels, key=lambda label: -label.y):
+        height = panel.transData.transform((label.x, label.y))[1] / pixels
+        if label.text:
+            ceiling = min(height, ceiling - _LINE_HEIGHT)
+            short = label._replace(text=shorten(label.text, 13))
+            _write(panel, short, "left").xyann = (_GAP, ceiling - height)
+
+
+def _write(panel: Axes, label: Label, alignment: str) -> Annotation:
+    return panel.annotate(
+        shorten(label.text, 44),
+        (label.x, label.y),
+        (0, 0),
+        textcoords="offset points",
+        color=label.colour,
+        fontsize=9 if label.strong else 7.5,
+        fontweight="bold" if label.strong else "normal",
+        ha=alignment,
+        va="center",
+        annotation_clip=False,
+        **PLAIN_TEXT,
+    )
+
+
 def _line_pixels(panel: Axes) -> np.ndarray:
     """(points, 2): places along the panel's solid lines."""
     along = [np.empty((0, 2))]
     for line in panel.get_lines():
-        if line.get_linestyle() == "-" and line.get_drawstyle() == "default":
+        if line.get_linestyle() == "-":
             corners = line.get_transform().transform(line.get_xydata())
             along.append(np.linspace(corners[:-1], corners[1:], 40).reshape(-1, 2))
     return np.concatenate(along)

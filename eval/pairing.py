@@ -35,6 +35,7 @@ def paired(gold: Trees, test: Trees, empty_tags: Collection[str]) -> list[tuple[
     parses = [entry for entry in tests if entry.tree is not None]
     if len(parses) == len(golds):
         return list(zip(golds, parses, strict=True))
+    worded = [tree for tree in golds if tree]
     if len(parses) < len(golds):
         # First as parses of the gold file's own lines, blank ones and all; then of its trees.
         if _fits(tests, len(gold_entries)):
@@ -43,6 +44,8 @@ def paired(gold: Trees, test: Trees, empty_tags: Collection[str]) -> list[tuple[
                 return [(wanted.tree, found) for wanted, found in pairs if wanted.tree is not None]
         if _fits(tests, len(golds)):
             return list(zip(golds, tests, strict=False))
+        if len(parses) == len(worded):  # `load_treebank` drops the trees without words
+            return list(zip(worded, parses, strict=True))
     raise InputError(
         f"found {len(parses):,} parses for {len(golds):,} gold trees; give one for each, "
         "with (()) or a blank line where parsing failed",
@@ -66,7 +69,16 @@ def _entries(trees: Trees, empty_tags: Collection[str]) -> Iterator[Entry]:
         return
     for part in tree_parts(trees):
         lines_read = list(part.lines)
-        found = [(number, None) for number, text in lines_read if not text.strip()]
+        found = [(number, None) for number in _blank_lines_between_trees(lines_read)]
         parsed = list(parse_trees(lines_read, part.name, empty_tags))
         for number, each in sorted([*found, *parsed], key=lambda entry: entry[0]):
             yield Entry(f"{part.name}:{number}", each)
+
+
+def _blank_lines_between_trees(lines: Iterable[tuple[int, str]]) -> Iterator[int]:
+    depth = 0
+    for number, text in lines:
+        if depth or not text.startswith("*x*"):
+            depth += text.count("(") - text.count(")")
+        if not depth and not text.strip():
+            yield number

@@ -1,5 +1,6 @@
 """Drawing a curve: quality against each cost, and cost against sentence length."""
 
+import math
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from .labelling import PLAIN_TEXT, Label, place_labels, shorten
+from .labelling import PLAIN_TEXT, Label, place_labels, shorten, stack_labels
 from .measurement import Measurement, by_length
 
 if TYPE_CHECKING:
@@ -21,8 +23,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _LINE_MARKERS = "osD^P"
 _BASELINE_MARKERS = "sD^XP*h<>"
 _BASELINE_COLOURS = ("#111111", "#555555", "#888888")
-_FRONTIER: dict[str, Any] = {"color": "#F0C94A", "alpha": 0.45, "linewidth": 6}
-_RING: dict[str, Any] = {"marker": "o", "markersize": 13, "markeredgewidth": 0}
+_FRONTIER: dict[str, Any] = {"color": "#FBE08A", "marker": "o", "markersize": 13, "ls": "none"}
 # Points further than this below the best would flatten the differences that matter.
 _QUALITY_RANGE = 25
 
@@ -32,10 +33,7 @@ class Series(NamedTuple):
     points: list[int]
     colour: str
     marker: str
-
-    @property
-    def is_baseline(self) -> bool:
-        return len(self.points) == 1
+    is_baseline: bool
 
     @property
     def style(self) -> dict[str, Any]:
@@ -48,7 +46,7 @@ def draw(curve: "Curve") -> Figure:
     measurements = [point.measurement for point in curve.points]
     work = [axis for axis in curve.axes if all(axis in each.work for each in measurements)]
     count = len(curve.axes) + bool(work)
-    figure = Figure(figsize=(4.7 * count, 5), layout="constrained")
+    figure = Figure(figsize=(4.7 * count, 5), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
     FigureCanvasAgg(figure)
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     labels = [
@@ -56,7 +54,7 @@ def draw(curve: "Curve") -> Figure:
         for panel, cost in zip(panels, curve.axes, strict=False)
     ]
     if work:
-        labels.append(_draw_lengths(panels[-1], measurements, series, work[0]))
+        ends = _draw_lengths(panels[-1], measurements, series, work[0])
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(color="#E8E8E8", linewidth=0.7)
@@ -69,8 +67,10 @@ def draw(curve: "Curve") -> Figure:
     # Labels are placed in pixels, so the layout must be final first.
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
-    for panel, its_labels in zip(panels, labels, strict=True):
+    for panel, its_labels in zip(panels, labels, strict=False):
         place_labels(panel, its_labels)
+    if work:
+        stack_labels(panels[-1], ends)
     return figure
 
 
@@ -79,12 +79,13 @@ def _series(curve: "Curve") -> list[Series]:
     for index, point in enumerate(curve.points):
         members.setdefault(point.name, []).append(index)
     lines = zip(cycle(_COLOURS), cycle(_LINE_MARKERS))
-    has_lines = any(len(points) > 1 for points in members.values())
+    has_lines = len(members) > len(curve.baselines)
     baselines = zip(cycle(_BASELINE_COLOURS if has_lines else _COLOURS), cycle(_BASELINE_MARKERS))
-    return [
-        Series(name, points, *next(lines if len(points) > 1 else baselines))
-        for name, points in members.items()
-    ]
+    series = []
+    for name, points in members.items():
+        is_baseline = name in curve.baselines
+        series.append(Series(name, points, *next(baselines if is_baseline else lines), is_baseline))
+    return series
 
 
 def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) -> list[Label]:
@@ -108,11 +109,11 @@ def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) 
                 panel.plot(x[i], bottom, "v", color=each.colour, fillstyle="none", clip_on=False)
                 text = f"{shorten(text)} ({y[i]:.0f})".strip()
             labels.append(Label(text, x[i], max(y[i], bottom), each.colour, each.is_baseline))
-        if each.is_baseline:
-            panel.axhline(y[each.points[0]], color="#999999", linestyle=":", linewidth=0.8)
+    if baselines := [each.points[0] for each in series if each.is_baseline]:
+        panel.axhline(y[baselines].max(), color="#777777", linestyle=":", linewidth=0.9)
 
     frontier = [i for i in curve.frontier(cost) if x[i] > 0]
-    panel.plot(x[frontier], y[frontier], drawstyle="steps-post", zorder=1, **_FRONTIER, **_RING)
+    panel.plot(x[frontier], y[frontier], zorder=1, **_FRONTIER)
     note = f" ({np.sum(x <= 0)} at zero not shown)" if np.any(x <= 0) else ""
     per_sentence = " per sentence" if cost in measurements[0].work else ""
     panel.set_xlabel(f"{cost}{per_sentence}{note}", **PLAIN_TEXT)
@@ -124,7 +125,7 @@ def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) 
 def _draw_lengths(
     panel: Axes, measurements: list[Measurement], series: list[Series], cost: str
 ) -> list[Label]:
-    """Each line is stood for by its most accurate point, shaded out to its other points."""
+    """A line's most accurate point is drawn in full, and its other points faintly."""
     labels, drawn = [], []
     for each in series:
         tables = {i: by_length(measurements[i]) for i in each.points}
@@ -135,10 +136,10 @@ def _draw_lengths(
         if not np.any(y > 0):
             continue
         panel.plot(x[y > 0], y[y > 0], **each.style | {"markersize": 4, "linewidth": 1.3})
-        panel.fill_between(x, costs.min(0), costs.max(0), color=each.colour, alpha=0.1, linewidth=0)
+        panel.plot(x, costs.T, color=each.colour, alpha=0.25, linewidth=0.8, zorder=1)
         text = each.name if each.is_baseline else measurements[best].setting
         labels.append(Label(text, x[y > 0][-1], y[y > 0][-1], each.colour, each.is_baseline))
-    panel.set_xlim(0, 1.22 * x.max())
+    panel.set_xlim(0, 1.3 * x.max())
     panel.set_xlabel("sentence length in words")
     panel.set_ylabel(f"{cost} per sentence", **PLAIN_TEXT)
     _log_axis(panel, "y", np.concatenate(drawn), cost)
@@ -168,8 +169,9 @@ def _add_legend(figure: Figure, series: list[Series], panels: int) -> None:
         Line2D([], [], ls="none" if each.is_baseline else "-", **each.style) for each in series
     ]
     handles.append(Line2D([], [], **_FRONTIER))
-    names = [shorten(each.name) for each in series] + ["Pareto frontier"]
-    columns = max(1, 55 * panels // (8 + max(map(len, names))))
+    names = [shorten(each.name) for each in series] + ["on the Pareto frontier"]
+    rows = math.ceil(sum(8 + len(name) for name in names) / (48 * panels))
+    columns = math.ceil(len(names) / rows)
     # The names go in afterwards, since a legend drops those that start with an underscore.
     legend = figure.legend(
         handles, ["x"] * len(names), loc="outside lower center", ncols=columns, frameon=False
