@@ -1,18 +1,26 @@
 """From a treebank to a grammar."""
 
+import os
 from collections.abc import Callable
-from os import PathLike
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from numbers import Integral
 from pathlib import Path
 
+import numpy as np
+
 from ..core.errors import InputError
-from ..corpus.trees import Treebank, load_treebank
+from ..corpus.trees import Treebank, collector_paused, load_treebank
 from .binarization import binarize_treebank
 from .emissions import count_word_tags
-from .markov import treebank_grammar
+from .latent import ROUNDS_PER_CYCLE, Trainer
+from .markov import markovize, treebank_grammar
 from .pcfg import Grammar
+from .refined import latent_grammar
 
 DEFAULT_VERTICAL = 2
 DEFAULT_HORIZONTAL = 1
+MAX_SPLITS = 6
 
 
 def induce(
@@ -25,18 +33,73 @@ def induce(
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Grammar:
-    """Estimate a grammar from trees."""
-    if splits:
-        raise InputError("latent grammars are not available yet")
-    vertical = DEFAULT_VERTICAL if vertical is None else vertical
-    horizontal = DEFAULT_HORIZONTAL if horizontal is None else horizontal
-    trees = load_treebank(treebank)
-    binarized = binarize_treebank(trees)
+    """Estimate a grammar from trees.
+
+    Args:
+        treebank: A file, a folder, a name such as ``craft:train``, or NLTK trees.
+        vertical: A phrase's symbol records this many labels: its own and its nearest ancestors'.
+            The default is 2, or 1 with `splits`.
+        horizontal: A symbol added by binarization records this many of its children.
+            The default is 1, or 0 with `splits`. ``vertical=1, horizontal=0`` is plain X-bar.
+        splits: Cycles of split-merge training, at most 6. Each makes 1.5 times the symbols.
+        seed: Fixes the noise that tells the halves of a split symbol apart.
+        jobs: Threads for training; by default one for each core. It never changes the result.
+        progress: Called with the rounds of EM done so far and their total.
+    """
+    if vertical is None:
+        vertical = 1 if splits else DEFAULT_VERTICAL
+    if horizontal is None:
+        horizontal = 0 if splits else DEFAULT_HORIZONTAL
+    vertical, horizontal = _whole("vertical", vertical, 1), _whole("horizontal", horizontal, 0)
+    splits, seed = _whole("splits", splits, 0), _whole("seed", seed, 0)
+    jobs = _cores() if jobs is None else _whole("jobs", jobs, 1)
+    if splits > MAX_SPLITS:
+        raise InputError(
+            f"splits is {splits}, but must be at most {MAX_SPLITS}: "
+            "each cycle takes about three times the time and memory of the last"
+        )
+
+    with collector_paused():
+        binarized = binarize_treebank(load_treebank(treebank))
     nodes = binarized.nodes
     pairs = count_word_tags(binarized.words, nodes.label[nodes.arity == 0], len(binarized.labels))
-    name = Path(treebank).name if isinstance(treebank, str | PathLike) else None
-    origin = {"treebank": name, "trees": len(trees), "words": len(binarized.words)}
-    xbar = treebank_grammar(binarized, pairs, 1, 0, origin)
-    if (vertical, horizontal) == (1, 0):
-        return xbar
-    return treebank_grammar(binarized, pairs, vertical, horizontal, origin, xbar)
+    origin = {
+        "treebank": _public_name(treebank),
+        "trees": int((nodes.parent < 0).sum()),
+        "words": len(binarized.words),
+    }
+    grammar = treebank_grammar(binarized, pairs, 1, 0, origin)
+    if (vertical, horizontal) != (1, 0):
+        grammar = treebank_grammar(binarized, pairs, vertical, horizontal, origin, grammar)
+    if not splits:
+        return grammar
+
+    rounds = count(1)
+
+    def after_round() -> None:
+        if progress is not None:
+            progress(next(rounds), splits * ROUNDS_PER_CYCLE)
+
+    symbol, _ = markovize(binarized, vertical, horizontal)
+    rng = np.random.default_rng(seed)
+    with ThreadPoolExecutor(jobs) as pool:
+        trainer = Trainer(binarized, pairs, symbol, pool, after_round)
+        for _ in range(splits):
+            trainer.cycle(rng)
+        tallies = trainer.tally()
+    return latent_grammar(grammar, trainer.model, pairs, tallies, {"splits": splits, "seed": seed})
+
+
+def _whole(name: str, value: int, least: int) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} is {value!r}, but must be a whole number of at least {least}")
+    return int(value)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _public_name(treebank: Treebank) -> str | None:
+    """What to record of a treebank: never the folders above it."""
+    return Path(treebank).name if isinstance(treebank, str | os.PathLike) else None

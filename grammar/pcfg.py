@@ -53,9 +53,12 @@ class Grammar:
     origin: dict[str, Any] = field(default_factory=dict)  # the data and settings that made it
 
     def __repr__(self) -> str:
+        return f"<Grammar of {self}>"
+
+    def __str__(self) -> str:
         return (
-            f"<Grammar: {len(self.symbols):,} symbols, {len(self.binary):,} binary, "
-            f"{len(self.unary):,} unary and {len(self.lexicon.symbols):,} lexical rules>"
+            f"{len(self.symbols):,} symbols, {len(self.binary):,} binary, "
+            f"{len(self.unary):,} unary and {len(self.lexicon.symbols):,} lexical rules"
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Grammar":
@@ -129,9 +132,7 @@ class Grammar:
         return nodes
 
     def save(self, path: StrPath) -> None:
-        if _is_notation(path):
-            cause = "a .pcfg file holds text; save the grammar under another name, such as .grammar"
-            raise InputError(cause, path)
+        refuse_notation(path)
         saving.save(path, self.to_saved())
 
     @classmethod
@@ -200,3 +201,10 @@ class Grammar:
 
 def _is_notation(path: StrPath) -> bool:
     return Path(path).name.lower().endswith((".pcfg", ".pcfg.gz"))
+
+
+def refuse_notation(path: StrPath) -> None:
+    """`load` goes by the file's name, so a saved grammar must not pass for text."""
+    if _is_notation(path):
+        cause = "a .pcfg file holds text; save the grammar under another name, such as .grammar"
+        raise InputError(cause, path)
