@@ -1,0 +1,100 @@
+"""The supervised start: fit a network's scores to the labelled spans of gold trees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .encoder import lengths_of
+from .neural_network import Network
+from .neural_optimizer import optimizers
+from .search import Sentences
+
+_BATCH_WORDS = 1500
+_LEAST_BATCHES = 16  # in an epoch, so that a small treebank still gets enough steps
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed PyTorch for a block, and give the caller's random state back after it."""
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def in_batch(gold: Sequence[np.ndarray]) -> np.ndarray:
+    """Sentences' (label, start, end) rows as one array that begins with the sentence's index."""
+    sentence = np.repeat(np.arange(len(gold)), [len(spans) for spans in gold])
+    return np.column_stack([sentence, np.concatenate(gold)])
+
+
+def _batches(
+    lengths: np.ndarray, chances: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """One epoch's batches, each of about as many words, in sentences of about one length."""
+    chosen = np.flatnonzero(rng.random(len(lengths)) < chances)
+    if not len(chosen):
+        return []
+    order = chosen[np.argsort(lengths[chosen] * rng.lognormal(0, 0.5, len(chosen)))]
+    words = np.cumsum(lengths[order])
+    number = (words - 1) // min(_BATCH_WORDS, words[-1] // _LEAST_BATCHES + 1)
+    batches = np.split(order, np.flatnonzero(np.diff(number)) + 1)
+    return [batches[k] for k in rng.permutation(len(batches))]
+
+
+def _clip(parameters: list[Tensor], usual: float | None) -> float:
+    """Keep the gradient within twice its usual norm, and return the new usual norm."""
+    gradients = [weights.grad for weights in parameters if weights.grad is not None]
+    norms = [(g.coalesce().values() if g.is_sparse else g).norm() for g in gradients]
+    norm = float(torch.stack(norms).norm())
+    if not np.isfinite(norm):
+        raise FloatingPointError("Training diverged: the gradient is no longer finite.")
+    if usual and norm > 2 * usual:
+        for gradient in gradients:
+            gradient.mul_(2 * usual / norm)
+    return 0.9 * usual + 0.1 * min(norm, 2 * usual) if usual else norm
+
+
+def fit(
+    network: Network,
+    sentences: Sentences,
+    gold: Sequence[np.ndarray],
+    chances: np.ndarray,
+    epochs: int,
+    seed: int,
+    pace: float,
+    progress: Callable[[int, int], None] | None,
+) -> Iterator[float]:
+    """Train in place, yielding each epoch's mean loss a word.
+
+    Args:
+        gold: each sentence's `Grammar.labelled_spans`.
+        chances: each sentence's chance of being in an epoch.
+        pace: scales every learning rate.
+    """
+    lengths, rng = lengths_of(sentences), np.random.default_rng(seed)
+    plan = [_batches(lengths, chances, rng) for _ in range(epochs)]
+    total, done, usual = sum(map(len, plan)), 0, None
+    steppers = optimizers(network)
+    peaks = [(group, group["lr"]) for stepper in steppers for group in stepper.param_groups]
+    parameters: list[Tensor] = list(network.parameters())
+    for batches in plan:
+        network.train()
+        losses = words = 0.0
+        for batch in batches:
+            warming = (done + 1) / min(100, 0.1 * total)
+            for group, peak in peaks:
+                group["lr"] = pace * peak * min(warming, 1 - done / total)
+            loss = network.loss([sentences[k] for k in batch], in_batch([gold[k] for k in batch]))
+            (loss / lengths[batch].sum()).backward()
+            usual = _clip(parameters, usual)
+            for stepper in steppers:
+                stepper.step()
+            network.zero_grad()
+            losses, words, done = losses + loss.item(), words + lengths[batch].sum(), done + 1
+            if progress:
+                progress(done, total)
+        network.eval()
+        yield losses / max(words, 1)
