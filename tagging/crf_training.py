@@ -1,0 +1,199 @@
+"""Training CRFs of fixed order, and learning a variable order with an active set."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from . import features
+from .crf_steps import Encoded, Learner, learn_from, step_work
+from .crf_sums import machine, sum_work
+from .data import Examples, Index
+from .group_lasso import budget_step, nonzero_groups, proximal_step
+from .histories import BEGIN, MAX_ARCS, Histories
+from .tagger import require_setting
+
+_BATCH = 25  # sentences between updates of the tag strings' weights
+_INITIAL_SQUARE = 0.1
+_STRING_RATE = 0.07
+_SEARCH_RATE = 0.3
+_SEARCH_EPOCHS = 1
+_LEAST_OCCURRENCES = 5
+_LEAST_FEATURE = (2, 2)
+_LARGEST_SCORE = 60.0  # keeps the sums' products of exponentials within float64
+
+
+@dataclass(frozen=True, kw_only=True)
+class CRFSettings:
+    """How to train a CRF. Giving `budget` or `penalty` makes its order variable.
+
+    Attributes:
+        order: How many earlier tags a fixed-order CRF sees: 0, 1 or 2.
+        budget: The most arcs, states × tags, that the model may have.
+        penalty: The group lasso's weight for each sentence; more leaves fewer states.
+        features: "rich", or "basic" for less about the neighbouring words.
+        rounds: How often the active set grows, which is also the longest history.
+        epochs: Passes over the corpus once the states are chosen.
+        rate: AdaGrad's step for feature weights.
+        dropout: The share of a token's features hidden at each step.
+        l2: The weight of half the squared norm of the tag strings' weights.
+        floor: Training's sums skip tags and states below this share of the best. 0 is exact.
+        failure_arcs: Weigh only tag strings in the corpus, and sum exactly over them alone.
+    """
+
+    order: int = 1
+    budget: int | None = None
+    penalty: float | None = None
+    features: str = "rich"
+    rounds: int = 3
+    epochs: int = 10
+    rate: float = 0.2
+    dropout: float = 0.3
+    l2: float = 1.0
+    floor: float = 1e-4
+    failure_arcs: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, holds, rule in (
+            ("order", self.order in (0, 1, 2), "0, 1 or 2"),
+            ("penalty", self.penalty is None or 0 <= self.penalty < inf, "0 or more"),
+            ("penalty", None in (self.penalty, self.budget), "left out when there is a budget"),
+            ("features", self.features in features.TEMPLATES, "rich or basic"),
+            ("rounds", self.rounds >= 1, "1 or more"),
+            ("epochs", self.epochs >= 1, "1 or more"),
+            ("rate", 0 < self.rate <= 10, "above 0 and at most 10"),
+            ("dropout", 0 <= self.dropout < 1, "at least 0 and below 1"),
+            ("l2", 0 <= self.l2 < inf, "0 or more"),
+            ("floor", 0 <= self.floor < 1, "at least 0 and below 1"),
+            ("seed", self.seed >= 0, "0 or more"),
+        ):
+            require_setting(holds, name, getattr(self, name), rule)
+
+    @property
+    def variable(self) -> bool:
+        return self.budget is not None or self.penalty is not None
+
+    @property
+    def passes(self) -> int:
+        return self.epochs + self.variable * self.rounds * _SEARCH_EPOCHS
+
+
+def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.ndarray, Encoded]:
+    """The keys of the features that are common enough, and each token's."""
+    text = examples.text
+    keys = np.empty((len(templates), len(text.words)), np.uint64)
+    hashes = features.describe(words.items)
+    features.token_keys(templates, hashes, words.known(text.words), text.offsets, keys)
+    common = []
+    for (attribute, _, _), found in zip(templates, keys, strict=True):
+        distinct, counts = np.unique(found[found != 0], return_counts=True)
+        least = (
+            1 if attribute < features.PREFIX else _LEAST_FEATURE[int(attribute == features.PAIR)]
+        )
+        common.append(distinct[counts >= least])
+    kept = np.concatenate(common)
+    rows = np.empty(keys.shape[::-1], np.int32)
+    features.find_rows(features.key_table(kept), keys, rows)
+    return kept, Encoded(rows, examples.gold, text.offsets)
+
+
+class Trainer:
+    """Holds the feature weights, the active states and their strings' weights."""
+
+    def __init__(
+        self,
+        data: Encoded,
+        shape: tuple[int, int],
+        settings: CRFSettings,
+        after_epoch: Callable[[], None],
+    ) -> None:
+        self.data, self.tags, self.settings = data, shape[1], settings
+        self.after_epoch = after_epoch
+        if settings.budget is not None:
+            rule = f"from {self.tags}, one arc for each tag, to {MAX_ARCS:,}"
+            holds = self.tags <= settings.budget <= MAX_ARCS
+            require_setting(holds, "budget", settings.budget, rule)
+        self.histories = Histories.of_order(0 if settings.variable else settings.order, self.tags)
+        self.strings = np.zeros((len(self.histories), self.tags + 1))
+        self.squares = np.full_like(self.strings, _INITIAL_SQUARE)
+        self.learner = Learner(
+            np.zeros(shape, np.float32),
+            np.full(shape, _INITIAL_SQUARE, np.float32),
+            float(settings.rate),
+            float(settings.dropout),
+            float(settings.floor),
+        )
+        self.random = np.random.default_rng(settings.seed)
+
+    def run(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Feature and string weights after each of the later epochs, averaged over them so far."""
+        for _ in range(self.settings.rounds if self.settings.variable else 0):
+            self._grow()
+            for _ in range(_SEARCH_EPOCHS):
+                self._epoch(self._sparsifying_step)
+            alive = nonzero_groups(self.strings, self.histories.parent)
+            self._move_to([h for h, kept in zip(self.histories.items, alive, strict=True) if kept])
+        weights, strings, averaged = np.zeros_like(self.learner.weights), 0 * self.strings, 0
+        for epoch in range(self.settings.epochs):
+            self._epoch(self._adagrad_step)
+            if epoch >= self.settings.epochs // 2:
+                averaged += 1
+                weights += (self.learner.weights - weights) / averaged
+                strings += (self.strings - strings) / averaged
+                yield weights, strings
+
+    def _occurrences(self) -> np.ndarray:
+        arcs = self.histories.count_arcs(self.data.gold, self.data.offsets)
+        return self.histories.string_counts(arcs)
+
+    def _grow(self) -> None:
+        """Extend each state by every tag that follows it often enough, commonest first."""
+        items, occurrences = self.histories.items, self._occurrences()[:, :-1]
+        room = max(MAX_ARCS // self.tags - len(items) - 1, 0)
+        commonest = np.argsort(-occurrences, axis=None, kind="stable")[:room]
+        commonest = commonest[occurrences.flat[commonest] >= _LEAST_OCCURRENCES]
+        longer = [(*items[i // self.tags], i % self.tags) for i in commonest.tolist()]
+        self._move_to([*items, (BEGIN,), *longer])
+
+    def _move_to(self, items: list[tuple[int, ...]]) -> None:
+        """Carry weights and AdaGrad's sums over to other states."""
+        histories = Histories(items, self.tags)
+        old = np.array([self.histories.index.get(history, -1) for history in histories.items])
+        self.strings = np.where(old[:, None] >= 0, self.strings[old], 0.0)
+        self.squares = np.where(old[:, None] >= 0, self.squares[old], _INITIAL_SQUARE)
+        self.histories = histories
+
+    def _epoch(self, update: Callable[[np.ndarray, int], None]) -> None:
+        histories, lengths = self.histories, np.diff(self.data.offsets)
+        weighted = self._occurrences() > 0 if self.settings.failure_arcs else None
+        arcs = machine(histories, weighted)
+        work = step_work(lengths.max(), self.data.rows.shape[1], self.tags)
+        sums = sum_work(lengths.max(), len(histories), self.tags)
+        order = self.random.permutation(len(lengths))
+        for first in range(0, len(order), _BATCH):
+            batch, seed = order[first : first + _BATCH], int(self.random.integers(2**62))
+            scores = histories.arc_scores(self.strings).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+            counts = np.zeros_like(scores)
+            learn_from(
+                batch, self.data, self.learner, arcs, np.exp(scores), work, sums, seed, counts
+            )
+            gradient = histories.string_counts(counts)
+            gradient += self.settings.l2 * len(batch) / len(order) * self.strings
+            update(gradient if weighted is None else gradient * weighted, len(batch))
+        self.after_epoch()
+
+    def _adagrad_step(self, gradient: np.ndarray, sentences: int) -> None:
+        self.squares += gradient**2
+        self.strings -= _STRING_RATE * gradient / np.sqrt(self.squares)
+
+    def _sparsifying_step(self, gradient: np.ndarray, sentences: int) -> None:
+        """One step size serves the whole tree, or the proximal step would not be exact."""
+        self.squares += gradient**2
+        step = _SEARCH_RATE / np.sqrt(self.squares.max())
+        strings, parent = self.strings - step * gradient, self.histories.parent
+        if self.settings.budget is not None:
+            self.strings = budget_step(strings, parent, self.settings.budget // self.tags)
+        elif self.settings.penalty is not None:
+            self.strings = proximal_step(strings, parent, step * sentences * self.settings.penalty)

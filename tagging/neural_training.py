@@ -1,0 +1,113 @@
+"""Batches of sentences of like length, and the loop that trains every neural tagger."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .data import Progress
+from .tagger import require_setting
+
+_TRAINING_TOKENS = 256
+_GRADIENT_NORM = 5.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralSettings:
+    """How to build and train a BiLSTM-CRF.
+
+    Attributes:
+        width: The size of a word's learned vector.
+        hidden: The size of each LSTM's state.
+        characters: Whether a CNN reads each word's letters.
+        dropout: The share of inputs and states hidden in training.
+        rate: Adam's first step size, which falls evenly to zero.
+    """
+
+    width: int = 100
+    hidden: int = 100
+    characters: bool = True
+    dropout: float = 0.4
+    epochs: int = 10
+    rate: float = 0.006
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, holds, rule in (
+            ("width", 1 <= self.width <= 4096, "from 1 to 4,096"),
+            ("hidden", 1 <= self.hidden <= 4096, "from 1 to 4,096"),
+            ("dropout", 0 <= self.dropout < 1, "at least 0 and below 1"),
+            ("epochs", self.epochs >= 1, "1 or more"),
+            ("rate", 0 < self.rate <= 1, "above 0 and at most 1"),
+            ("seed", self.seed >= 0, "0 or more"),
+        ):
+            require_setting(holds, name, getattr(self, name), rule)
+
+
+class Batch(NamedTuple):
+    sentences: np.ndarray  # (batch,)
+    tokens: Tensor  # (batch, n) places in the text; padding repeats the sentence's last
+    lengths: Tensor  # (batch,)
+
+
+def batches(
+    offsets: np.ndarray, tokens: int, random: np.random.Generator | None = None
+) -> Iterator[Batch]:
+    """The sentences that have words, about `tokens` with padding to a batch; shuffled if asked."""
+    lengths = np.diff(offsets)
+    jitter = 1.0 if random is None else random.uniform(0.85, 1.15, len(lengths))
+    order = np.argsort(lengths * jitter, kind="stable")[np.count_nonzero(lengths == 0) :]
+    cuts, first = [], 0
+    for place, length in enumerate(lengths[order].tolist()):
+        if place > first and (place - first + 1) * length > tokens:
+            cuts.append(first := place)
+    groups = np.split(order, cuts) if len(order) else []
+    for index in range(len(groups)) if random is None else random.permutation(len(groups)):
+        sizes = lengths[sentences := groups[index]]
+        places = offsets[sentences, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
+        yield Batch(sentences, torch.from_numpy(places), torch.from_numpy(sizes))
+
+
+def forgetting_odds(words: np.ndarray) -> Tensor:
+    """How often to read each token as unknown, so that the unknown word gets trained."""
+    return torch.from_numpy(0.5 / (0.5 + np.bincount(words)[words])).float()
+
+
+def fit(
+    module: nn.Module,
+    loss: Callable[[Batch], Tensor],
+    offsets: np.ndarray,
+    settings: NeuralSettings,
+    score: Callable[[], float] | None,
+    progress: Progress | None,
+) -> None:
+    """Minimize a batch's summed `loss` with Adam; with a `score`, keep the best later epoch."""
+    sparse = [m.weight for m in module.modules() if isinstance(m, nn.Embedding) and m.sparse]
+    dense = [p for p in module.parameters() if not any(p is table for table in sparse)]
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, fused=True)]
+    optimizers += [torch.optim.SparseAdam([table]) for table in sparse]
+    random, best, kept = np.random.default_rng(settings.seed), -np.inf, None
+    for epoch in range(settings.epochs):
+        module.train()
+        epoch_batches = list(batches(offsets, _TRAINING_TOKENS, random))
+        for step, batch in enumerate(epoch_batches):
+            done = (epoch + step / len(epoch_batches)) / settings.epochs
+            module.zero_grad()
+            (loss(batch) / _TRAINING_TOKENS).backward()
+            nn.utils.clip_grad_norm_(dense, _GRADIENT_NORM, foreach=True)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = settings.rate * (1 - done)
+                optimizer.step()
+        module.eval()
+        if score is not None and epoch >= settings.epochs // 2 and (reached := score()) >= best:
+            best, kept = reached, deepcopy(module.state_dict())
+        if progress is not None:
+            progress(epoch + 1, settings.epochs)
+    if kept is not None:
+        module.load_state_dict(kept)
+    module.zero_grad()
+    module.requires_grad_(False)
