@@ -1,7 +1,5 @@
 """Viterbi CKY, exhaustive or with a beam."""
 
-from numbers import Integral
-
 import numpy as np
 
 from ..core.errors import InputError
@@ -24,8 +22,8 @@ class Cky:
             1e-5 nats tie, but the log probability reported is summed in float64.
     """
 
-    def __init__(self, grammar: Grammar, beam: int | None = None) -> None:
-        if beam is not None and (not isinstance(beam, Integral) or beam < 1):
+    def __init__(self, grammar: Grammar, beam: float | None = None) -> None:
+        if beam is not None and not (beam >= 1 and beam % 1 == 0):
             raise InputError(f"beam is {beam!r}, but must be a whole number of items, 1 or more")
         self.grammar = grammar
         self.beam = beam

@@ -109,13 +109,9 @@ class SparseGrammar(Rules):
 
     @cached_property
     def _max(self) -> Sweep:
-        gain = np.zeros(self.symbols)
-        for _ in range(self.symbols + 1):
-            before = gain.copy()
-            np.maximum.at(gain, self.unary[:, 0], before[self.unary[:, 1]] + self.unary_logp)
-            if np.array_equal(gain, before):
-                return Sweep(self, MaxPlus(), np.float64)
-        raise ValueError("A cycle of unary rules weighs more than 1, so no derivation is the best.")
+        if self.has_gaining_cycle():
+            raise ValueError("A cycle of unary rules weighs more than 1, so there is no best tree.")
+        return Sweep(self, MaxPlus(), np.float64)
 
     @cached_property
     def _sum(self) -> Sweep:

@@ -12,9 +12,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, register_jitable, register_model
 
 VECTOR_BYTES = 64
+
+# An `inline_kernel` that only kernels can call. With no Python wrapper it compiles twice as fast.
+helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
 
 class MaxPlus(NamedTuple):
@@ -189,6 +192,12 @@ def above(context: Any, builder: Any, signature: Any, a: Any, b: Any) -> Any:
     """One bit for each lane, set where `a` is greater than `b`."""
     bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(a.type.count))
     return builder.zext(bits, ir.IntType(64))
+
+
+@_operation(lambda bits: types.int64)
+def lowest_bit(context: Any, builder: Any, signature: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set in a 64-bit integer other than 0."""
+    return builder.cttz(bits, ir.IntType(1)(1))
 
 
 @_operation(lambda counts, a, b: counts)

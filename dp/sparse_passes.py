@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import kernel
 from .sparse_lanes import (
     Semiring,
     above,
     accumulate,
     blend,
     count_above,
+    helper,
     lane_count,
     load,
     plus,
@@ -75,7 +76,7 @@ class Scratch(NamedTuple):
     around: np.ndarray  # and its outside weight
 
 
-@inline_kernel
+@helper
 def _close(
     semiring: Semiring,
     unary: Unary,

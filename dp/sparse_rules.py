@@ -93,6 +93,16 @@ class Rules:
         keys, self.pair_of = np.unique(keys, return_inverse=True)
         self.pairs = np.stack([keys // symbols, keys % symbols], 1).astype(np.uint32)
 
+    def has_gaining_cycle(self) -> bool:
+        """Whether going round some cycle of unary rules raises a derivation's weight."""
+        gain = np.zeros(self.symbols)
+        for _ in range(self.symbols + 1):
+            before = gain.copy()
+            np.maximum.at(gain, self.unary[:, 0], before[self.unary[:, 1]] + self.unary_logp)
+            if np.array_equal(gain, before):
+                return False
+        return True
+
     @cached_property
     def pairs_of_parent(self) -> Fanout:
         return fanout(self.binary[:, 0], self.symbols, self.pair_of, self.binary_logp)

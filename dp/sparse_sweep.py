@@ -12,7 +12,8 @@ from .sparse_rules import Fanout, Lexical, Rules, starts
 from .sparse_trace import LEXICAL, Trace, trace_best
 
 # Interleaving sentences fills the vectors, but pays only while their chart stays in the cache.
-_GROUP_BYTES = 6 << 20
+_GROUP_BYTES = 3 << 20
+_SPANS_AT_ONCE = 1024
 
 
 class Derivation(NamedTuple):
@@ -152,8 +153,8 @@ class Chart:
 
         self._mask = np.full(len(self.inside) if masks else 0, zero, sweep.dtype)
         for lane, mask in enumerate(masks or ()):
-            for width, lefts, symbols, slots in self._rows(lane):
-                allowed = mask[lefts, lefts + width][:, symbols]
+            for lefts, rights, symbols, slots in self._cells(lane):
+                allowed = mask[lefts, rights][:, symbols]
                 self._mask[slots[allowed]] = sweep.semiring.one
 
         self.found = np.zeros(group, np.int64)  # how many items each sentence has
@@ -194,7 +195,7 @@ class Chart:
         return self._dense(self.inside, lane, outside=False)
 
     def log_outside(self, lane: int) -> np.ndarray:
-        """(n, n + 1, symbols); -inf where a symbol is never as wide as the span."""
+        """(n, n + 1, symbols); an item with no inside weight may have -inf, or too little."""
         return self._dense(self.outside, lane, outside=True)
 
     def best_by_span(self, lane: int, bonus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -202,10 +203,10 @@ class Chart:
         length = self.lengths[lane]
         best = np.full((length, length + 1), -np.inf)
         symbol = np.zeros((length, length + 1), np.int32)
-        for width, lefts, symbols, slots in self._rows(lane):
+        for lefts, rights, symbols, slots in self._cells(lane):
             scores = self.sweep.logs(self.inside[slots]) + bonus[symbols]
-            best[lefts, lefts + width] = scores.max(1)
-            symbol[lefts, lefts + width] = symbols[scores.argmax(1)]
+            best[lefts, rights] = scores.max(1)
+            symbol[lefts, rights] = symbols[scores.argmax(1)]
         return best, symbol
 
     def derivation(self, lane: int, symbol: int, start: int, end: int) -> Derivation:
@@ -252,25 +253,27 @@ class Chart:
         fill_outside(*self._state(self.sweep.downward), self.inside, outside, uses)
         return outside
 
-    def _rows(self, lane: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each width, its spans' starts, its symbols, and their (starts, symbols) slots."""
+    def _cells(self, lane: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """A sentence's spans, some at a time: starts, ends, symbols and (spans, symbols) slots."""
         _, group, base, row = self.layout
-        length, wide = self.lengths[lane], np.flatnonzero(self.sweep.rules.wide)
-        for width in range(1, length + 1 if len(wide) else 2):
-            lefts = np.arange(length - width + 1)
-            symbols = wide if width > 1 else np.arange(len(base))
-            slots = (row[width] + lefts * group + lane)[:, None] + base[symbols]
-            yield width, lefts, symbols, slots
+        words, wide = np.arange(self.lengths[lane]), np.flatnonzero(self.sweep.rules.wide)
+        yield words, words + 1, np.arange(len(base)), (words * group + lane)[:, None] + base
+        all_lefts, all_rights = np.nonzero(words[:, None] < words)
+        for first in range(0, len(all_lefts) if len(wide) else 0, _SPANS_AT_ONCE):
+            chosen = slice(first, first + _SPANS_AT_ONCE)
+            lefts, rights = all_lefts[chosen], all_rights[chosen] + 1
+            slots = (row[rights - lefts] + lefts * group + lane)[:, None] + base[wide]
+            yield lefts, rights, wide, slots
 
     def _dense(self, chart: np.ndarray, lane: int, outside: bool) -> np.ndarray:
         length = self.lengths[lane]
         dense = np.full((length, length + 1, self.sweep.rules.symbols), -np.inf, chart.dtype)
         before = np.concatenate([[0.0], np.cumsum(self.shifts[lane])])
-        for width, lefts, symbols, slots in self._rows(lane):
-            shift = before[lefts + width] - before[lefts]
+        for lefts, rights, symbols, slots in self._cells(lane):
+            shift = before[rights] - before[lefts]
             shift = before[-1] - shift if outside else shift
             logs = self.sweep.logs(chart[slots]) + shift[:, None]
-            dense[lefts[:, None], lefts[:, None] + width, symbols] = logs
+            dense[lefts[:, None], rights[:, None], symbols] = logs
         return dense
 
 

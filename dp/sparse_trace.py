@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import kernel
+from .sparse_lanes import helper
 from .sparse_passes import Layout
 from .sparse_rules import Fanout
 
@@ -22,7 +23,7 @@ class Trace(NamedTuple):
     chain: np.ndarray
 
 
-@inline_kernel
+@helper
 def _score(
     chart: np.ndarray, layout: Layout, lane: int, symbol: int, start: int, end: int
 ) -> float:

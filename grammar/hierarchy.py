@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..dp.sparse_rules import Rules
 from .lexicon import Axioms
 from .pcfg import Grammar
@@ -18,6 +19,28 @@ def rules_of(grammar: Grammar) -> Rules:
         grammar.unary,
         grammar.unary_logp,
     )
+
+
+def level_count(grammar: Grammar) -> int:
+    """How many coarser levels there are. A grammar with no `coarser` has that of its labels."""
+    count, level = 0, grammar
+    while level.coarser is not None:
+        count, level = count + 1, level.coarser
+    return max(count, 1)
+
+
+def coarse_image(grammar: Grammar, level: int) -> np.ndarray:
+    """Where a coarser level sends the grammar's symbols. Level 0 is that of the labels."""
+    count = level_count(grammar)
+    if level not in range(count):
+        raise InputError(f"there is no level {level!r}; this grammar's run from 0 to {count - 1}")
+    if level == 0:
+        return grammar.label_of
+    image = np.arange(len(grammar.symbols))
+    for _ in range(int(level), count):
+        assert grammar.coarser is not None
+        image, grammar = grammar.projection[image], grammar.coarser
+    return image
 
 
 def log_priors(grammar: Grammar) -> np.ndarray:
