@@ -14,7 +14,8 @@ from .pcfg import Grammar
 
 # Every rule costs a search time, so those that could hardly matter go.
 MIN_RULE_COUNT = 0.3  # expected uses in the whole treebank, after smoothing
-MIN_WORD_SHARE = 0.001  # p(symbol | entry)
+MIN_WORD_SHARE = 0.001  # p(symbol | entry), unless the two are expected together this often:
+MIN_WORD_COUNT = 0.3
 
 
 def latent_grammar(
@@ -61,6 +62,7 @@ def _frequent_shares(model: Model, pairs: WordTags) -> np.ndarray:
     shares = model.word_shares(seen_only=False)
     tag_given_entry = pairs.mass / np.bincount(pairs.entry, pairs.mass)[pairs.entry]
     rare = shares * tag_given_entry[:, None] < MIN_WORD_SHARE
+    rare[: len(pairs.seen)] &= model.pair_counts < MIN_WORD_COUNT
     rare[np.arange(len(shares)), shares.argmax(1)] = False
     for tag in np.unique(pairs.tag):
         rows = np.flatnonzero(pairs.tag == tag)
