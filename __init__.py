@@ -1,6 +1,43 @@
 """Learn in what order a chart parser should do its work."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import register
+
 from .core import InputError
 
+if TYPE_CHECKING:
+    from . import agents, corpus, dp, envs, eval, grammar, oracles, smoothing, tagging
+    from .agents import Parser
+
 __version__ = "0.1.0"
-__all__ = ["InputError"]
+__all__ = [
+    "InputError",
+    "Parser",
+    "agents",
+    "corpus",
+    "dp",
+    "envs",
+    "eval",
+    "grammar",
+    "oracles",
+    "smoothing",
+    "tagging",
+]
+
+register(
+    "AgendaParse-v0",
+    entry_point="parsegym.envs:AgendaParseEnv",
+    vector_entry_point="parsegym.envs:AgendaParseVectorEnv",
+)
+register("AgendaPriority-v0", entry_point="parsegym.envs:AgendaPriorityEnv")
+
+
+def __getattr__(name: str) -> Any:
+    """Folders load on first use, since Numba, NLTK and PyTorch are slow to import."""
+    if name == "Parser":
+        return import_module(".agents", __name__).Parser
+    if name in __all__:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -45,7 +45,9 @@ def check_shapes(weights: Mapping[str, np.ndarray], rows: int, phrases: int, lab
         shapes[f"{layer}.recurrent"] = (2, GATES, hidden, hidden)
         shapes[f"{layer}.bias"] = (2, GATES, hidden)
     for name, shape in shapes.items():
-        require(weights[name].shape == shape, f"{name} must have shape {shape}")
+        array = weights[name]
+        require(array.shape == shape and array.size > 0, f"{name} must have shape {shape}")
+        require(array.dtype == np.float32 and np.isfinite(array).all(), f"{name} must be finite floats")
     return layers
 
 

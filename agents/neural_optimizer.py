@@ -45,7 +45,7 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["momentum"] = torch.zeros_like(weights)
                 ahead = weights.grad.lerp(state["momentum"].lerp_(weights.grad, 0.1), 0.9)
-                step = orthogonalize(ahead.flatten(0, -3)).reshape(weights.shape)
+                step = orthogonalize(ahead.reshape(-1, *weights.shape[-2:])).reshape(weights.shape)
                 weights.mul_(1 - group["lr"] * _MUON_DECAY).sub_(step, alpha=group["lr"])
 
 
@@ -94,6 +94,7 @@ def optimizers(network: Network) -> list[torch.optim.Optimizer]:
         elif isinstance(module, BoundaryNetwork):
             matrices.append(module.sides)
         elif isinstance(module, LstmEncoder) and module.pretrained is not None:
+            matrices.append(module.adapter)
             pretrained += module.pretrained.parameters()
     tables = sparse_tables(network)
     taken = {*matrices, *pretrained, *tables}

@@ -153,8 +153,10 @@ def load_model(model: StrPath | Grammar | Parser) -> tuple[Grammar, Priority | N
 def _from_saved(saved: Saved) -> tuple[Grammar, Priority | None]:
     if saved.kind == "grammar":
         return Grammar.from_saved(saved), None
-    priority = Priority.from_saved(saved.part("priority")) if "priority" in saved.fields else None
-    return Grammar.from_saved(saved.part("grammar")), priority
+    grammar = Grammar.from_saved(saved.part("grammar"))
+    if "priority" not in saved.fields:
+        return grammar, None
+    return grammar, Priority.from_saved(saved.part("priority"), grammar)
 
 
 def _words_and_tags(sentence: Sequence[Any]) -> tuple[Sequence[str], Sequence[str]]:

@@ -64,9 +64,9 @@ class Priority:
         return saved if self.scorer is None else saved.with_part("scorer", self.scorer.to_saved())
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Priority":
-        scorer = scorer_from_saved(saved.part("scorer")) if "scorer" in saved.fields else None
+    def from_saved(cls, saved: Saved, grammar: Grammar) -> "Priority":
         fields = saved.fields
+        scorer = _scorer_from_saved(saved.part("scorer"), grammar) if "scorer" in fields else None
         return cls(
             dict(fields["weights"]),
             scorer,
@@ -76,12 +76,12 @@ class Priority:
         )
 
 
-def scorer_from_saved(saved: Saved) -> SpanScorer:
+def _scorer_from_saved(saved: Saved, grammar: Grammar) -> SpanScorer:
     require(saved.kind in ("linear", "neural"), f"there is no span scorer of kind {saved.kind!r}")
     if saved.kind == "linear":
         from .linear import LinearScorer
 
-        return LinearScorer.from_saved(saved)
+        return LinearScorer.from_saved(saved, grammar)
     from .neural import NeuralScorer
 
     return NeuralScorer.from_saved(saved)

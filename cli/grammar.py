@@ -1,13 +1,17 @@
 """`parsegym grammar`: estimate a grammar from a treebank."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
+from .options import Seed, Treebank, progress_bar
+
 
 def grammar(
-    treebank: Annotated[str, typer.Argument(help="Trees: a file, .gz, folder or name:split.")],
+    treebank: Treebank,
     out: Annotated[Path, typer.Option(help="Where to save the grammar.")],
     splits: Annotated[
         int, typer.Option(help="Cycles of split-merge training, from 0 to 6, for latent symbols.")
@@ -25,30 +29,30 @@ def grammar(
             help="Children that a part-built phrase records.", show_default="1, or 0 with --splits"
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Fixes the result of split-merge training.")] = 0,
+    seed: Seed = 0,
     jobs: Annotated[
         int | None, typer.Option(help="Threads to train with.", show_default="one a core")
     ] = None,
+    roots: Roots = None,
+    empty_tags: EmptyTags = None,
+    function_marks: FunctionMarks = None,
+    punctuation: Punctuation = None,
 ) -> None:
     """Estimate a grammar from a treebank."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from ..grammar import induce
     from ..grammar.pcfg import refuse_notation
 
     refuse_notation(out)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Estimating the grammar", total=None)
+    with progress_bar() as show:
         induced = induce(
             treebank,
             vertical=vertical,
             horizontal=horizontal,
             splits=splits,
+            conventions=conventions_from(roots, empty_tags, function_marks, punctuation),
             seed=seed,
             jobs=jobs,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            progress=partial(show, "Splitting and merging"),
         )
     induced.save(out)
     typer.echo(f"Saved {out}: {induced}", err=True)

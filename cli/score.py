@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
+
 _WARNINGS_SHOWN = 5
 
 
@@ -17,30 +19,17 @@ def score(
     max_length: Annotated[
         int | None, typer.Option(min=1, help="Score only sentences of at most so many words.")
     ] = None,
-    punctuation: Annotated[
-        str | None, typer.Option(help="Tags of the words not scored, with spaces between.")
-    ] = None,
-    roots: Annotated[
-        str, typer.Option(help="Outer labels that are not scored, with spaces between.")
-    ] = "ROOT",
-    empty_tags: Annotated[
-        str, typer.Option(help="Tags of empty elements, with spaces between.")
-    ] = "-NONE-",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    roots: Roots = None,
+    empty_tags: EmptyTags = None,
+    function_marks: FunctionMarks = None,
+    punctuation: Punctuation = None,
 ) -> None:
     """Score parses against gold trees by labelled brackets."""
-    from ..corpus.brackets import PUNCTUATION
     from ..eval import scoring
 
-    scores = scoring.score(
-        gold,
-        test,
-        evalb=evalb,
-        max_length=max_length,
-        punctuation=PUNCTUATION if punctuation is None else punctuation.split(),
-        roots=roots.split(),
-        empty_tags=empty_tags.split(),
-    )
+    conventions = conventions_from(roots, empty_tags, function_marks, punctuation)
+    scores = scoring.score(gold, test, evalb=evalb, max_length=max_length, conventions=conventions)
     outcome = "left out" if evalb else "counted as a failed parse"
     mismatched = [row.place for row in scores.per_sentence if row.status == "error"]
     for place in mismatched[:_WARNINGS_SHOWN]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import config, njit
+from numba.core.caching import IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,8 +42,11 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
         with suppress(RuntimeError):
             compiled.enable_caching()
             # Numba watches only the kernel's own file, so an edited callee would leave it stale.
-            source = Path(function.__code__.co_filename)
-            compiled._cache._cache_file._source_stamp = _source_digest(source)
+            # The digest goes in the name: a stale index may pickle classes that no longer exist.
+            digest = _source_digest(Path(function.__code__.co_filename)).hex()[:12]
+            store = compiled._cache
+            name = f"{store._impl.filename_base}.{digest}"
+            store._cache_file = IndexDataCacheFile(store.cache_path, name, digest)
         return cast(Function, compiled)
 
     return decorate

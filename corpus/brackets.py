@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from nltk import Tree
 
+from .conventions import PENN
 from .penn import ROOT, bare_label
 from .walking import tagged_words
-
-PUNCTUATION = frozenset({",", ":", ".", "``", "''"})
 
 Bracket = tuple[str, int, int]
 
@@ -35,7 +34,7 @@ class Matches(NamedTuple):
         return 2 * self.matched / (self.gold + self.test) if self.gold + self.test else 1.0
 
 
-def scored_positions(gold: Tree, punctuation: Collection[str] = PUNCTUATION) -> list[int]:
+def scored_positions(gold: Tree, punctuation: Collection[str] = PENN.punctuation) -> list[int]:
     """For each of the n + 1 word boundaries, how many words before it are not punctuation."""
     return list(accumulate((tag not in punctuation for _, tag in tagged_words(gold)), initial=0))
 
@@ -77,7 +76,7 @@ def brackets(tree: Tree, positions: Sequence[int]) -> Counter[Bracket]:
     )
 
 
-def match(test: Tree | None, gold: Tree, punctuation: Collection[str] = PUNCTUATION) -> Matches:
+def match(test: Tree | None, gold: Tree, punctuation: Collection[str] = PENN.punctuation) -> Matches:
     """Compare two trees over the same words. None, a failed parse, has no brackets.
 
     The gold tags say what is punctuation, so a tagging slip cannot shift the spans.

@@ -49,7 +49,6 @@ def _parse_conllu(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tag
     tags = set()
     for number, text in chain(lines, [(0, "")]):
         text = text.strip(_BLANKS)
-        _refuse_bare_returns(text, file, number)
         if not text:
             if sentence:
                 yield sentence
@@ -78,7 +77,6 @@ def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Ta
     tabbed, hint = False, ""
     for number, text in chain(lines, [(0, "")]):
         text = text.rstrip(_BLANKS)
-        _refuse_bare_returns(text, file, number)
         if not text or text.startswith("-DOCSTART-"):
             if sentence:
                 yield sentence
@@ -104,12 +102,6 @@ def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Ta
             cause = f"found {len(fields)} {separator}-separated columns; line {first} has {width}"
             raise InputError(cause + hint, file, number)
         sentence.append(_pair(fields, word_at, tag_at, file, number))
-
-
-def _refuse_bare_returns(text: str, file: StrPath, line: int) -> None:
-    # Otherwise a file with CR line ends would pass for one wide row, or one long comment.
-    if "\r" in text:
-        raise InputError("found a bare carriage return; lines must end in LF or CRLF", file, line)
 
 
 def _pair(

@@ -90,6 +90,8 @@ def decode_lines(stream: Stream, name: StrPath) -> Iterator[tuple[int, str]]:
     number = 0
     while raw := stream.readline(MAX_LINE_BYTES + 2):
         number += 1
+        if number == 1 and not raw.endswith(b"\n") and b"\r" in raw.rstrip():
+            raise InputError("lines end in a bare carriage return, not LF or CRLF", name, number)
         raw = raw.removesuffix(b"\n").removesuffix(b"\r")
         if len(raw) > MAX_LINE_BYTES:
             cause = f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes"

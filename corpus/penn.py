@@ -9,14 +9,10 @@ from nltk import Tree
 
 from ..core import InputError
 from ..core.saving import StrPath
+from .conventions import PENN, Conventions
 
 ROOT = "TOP"
-WRAPPERS = ("ROOT",)
-EMPTY_TAGS = ("-NONE-",)
-FUNCTION_MARKS = "-="
 MAX_DEPTH = 10_000
-
-_OUTER_LABELS = ("", ROOT, *WRAPPERS)
 
 # A whole (TAG word), which is most of a treebank; an opening with its label; anything else.
 _TOKEN = re.compile(
@@ -26,17 +22,17 @@ _LONG_LINE = 100_000
 
 
 @lru_cache(maxsize=4096)
-def bare_label(label: str, marks: str = FUNCTION_MARKS) -> str:
+def bare_label(label: str, marks: str = PENN.function_marks) -> str:
     """NP-SBJ=1 is NP. A label that starts with a mark, such as -LRB-, has nothing to cut."""
     if not marks or label[:1] in marks:
         return intern(label)
     return intern(re.split(f"[{re.escape(marks)}]", label, maxsplit=1)[0])
 
 
-def rooted(tree: Tree, wrappers: Collection[str] = WRAPPERS) -> Tree:
+def rooted(tree: Tree, conventions: Conventions) -> Tree:
     """The tree under exactly one TOP node, which replaces any outer wrappers."""
     children = [tree]
-    while len(children) == 1 and _is_wrapper(children[0], wrappers):
+    while len(children) == 1 and _is_wrapper(children[0], conventions.roots):
         children = children[0]
     return Tree(ROOT, children)
 
@@ -50,13 +46,15 @@ def _is_wrapper(node: Tree, wrappers: Collection[str]) -> bool:
 def parse_trees(
     lines: Iterable[tuple[int, str]],
     file: StrPath | None = None,
-    empty_tags: Collection[str] = EMPTY_TAGS,
-    function_marks: str = FUNCTION_MARKS,
+    conventions: Conventions = PENN,
 ) -> Iterator[tuple[int, Tree]]:
     """Each tree, with its outer bracket as written, after the number of the line where it opens.
 
     A tree with no words is a node with no children.
     """
+    empty_tags, function_marks = conventions.empty_tags, conventions.function_marks
+    outer_labels = ("", ROOT, *conventions.roots)
+    tree_openings = ("( (", "((", *(f"({label} " for label in outer_labels[1:]))
     # The innermost open bracket is in these four; those around it wait on the stack.
     label = ""
     children: list[Tree] = []
@@ -67,7 +65,7 @@ def parse_trees(
     for number, text in lines:
         if not stack and text.lstrip().startswith("*x*"):
             continue
-        if stack and has_brackets and text.startswith(("(TOP ", "(ROOT ", "( (", "((")):
+        if stack and has_brackets and text.startswith(tree_openings):
             raise _unclosed(file, opened, f"a new tree starts on line {number}")
         for tag, word, opening, name, other in _tokens(text):
             if tag:
@@ -99,7 +97,7 @@ def parse_trees(
                 if words and (word := _only_word(label, words, has_brackets, file, number)):
                     node = Tree(label, [] if label in empty_tags else [word])
                 else:
-                    if not (has_brackets or words or label in _OUTER_LABELS):
+                    if not (has_brackets or words or label in outer_labels):
                         raise InputError(f"({label[:40]}) needs a tag and a word", file, number)
                     node = Tree(bare_label(label, function_marks), children)
                 unlabelled = not label
@@ -107,7 +105,7 @@ def parse_trees(
                 if not stack:
                     yield opened, node
                 elif node:
-                    if unlabelled and (children or label not in _OUTER_LABELS):
+                    if unlabelled and (children or label not in outer_labels):
                         raise InputError("a bracket inside the tree has no label", file, number)
                     children.append(node)
     if stack:
@@ -131,7 +129,7 @@ def _only_word(
     if len(words) == 1 and not has_brackets:
         return words[0]
     # MASC pads some phrases with no-break spaces, and has one (NP-SBJ -NONE- *-1).
-    if "".join(words).isspace() or (len(words) == 2 and words[0] in EMPTY_TAGS):
+    if "".join(words).isspace() or (len(words) == 2 and words[0] in PENN.empty_tags):
         return None
     shown = " ".join(words)[:60]
     cause = f"{shown!r} is directly under {label[:40]!r}; each word needs its own (TAG word)"

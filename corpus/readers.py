@@ -1,38 +1,27 @@
 """The streaming readers. A source is a file, a `.gz`, a folder, `-`, or a name and split."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from nltk import Tree
 
 from ..core import InputError
 from ..core.saving import StrPath
 from .columns import Columns, Tagged, parse_tagged
+from .conventions import PENN, Conventions
 from .lines import split_tokens
-from .penn import EMPTY_TAGS, FUNCTION_MARKS, WRAPPERS, parse_trees, rooted
+from .penn import parse_trees, rooted
 from .sources import Part, parts_of
 from .walking import tagged_words, words_of
 
 
-def read_trees(
-    source: StrPath,
-    *,
-    roots: Collection[str] = WRAPPERS,
-    empty_tags: Collection[str] = EMPTY_TAGS,
-    function_marks: str = FUNCTION_MARKS,
-) -> Iterator[Tree]:
+def read_trees(source: StrPath, conventions: Conventions = PENN) -> Iterator[Tree]:
     """Penn trees, each rooted in TOP and without empty elements or function tags.
 
     A tree that has no words left is a TOP with no children, so that trees keep their places.
-
-    Args:
-        roots: Outer labels that become TOP, as an unlabelled outer bracket does.
-        empty_tags: Tags whose words are not in the sentence.
-        function_marks: A phrase label ends at the first of these characters; "" cuts nothing.
     """
-    roots, empty_tags = as_labels(roots), as_labels(empty_tags)
     for part in tree_parts(source):
-        for _, tree in parse_trees(part.lines, part.name, empty_tags, function_marks):
-            yield rooted(tree, roots)
+        for _, tree in parse_trees(part.lines, part.name, conventions):
+            yield rooted(tree, conventions)
 
 
 def read_tagged(
@@ -84,8 +73,3 @@ def tree_parts(source: StrPath) -> Iterator[Part]:
         # A treebank's folder often has an index of its documents.
         if part.name == source or not str(part.name).lower().endswith((".tsv", ".csv")):
             yield part
-
-
-def as_labels(labels: Collection[str]) -> frozenset[str]:
-    """A lone string is one label, not a collection of letters."""
-    return frozenset([labels] if isinstance(labels, str) else labels)

@@ -4,16 +4,17 @@ import gc
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import count, islice, repeat
 from os import PathLike
 
 from nltk import Tree
 
 from ..core import InputError
 from ..core.saving import StrPath
+from .conventions import PENN, Conventions
 from .lines import name_of, writing
-from .penn import EMPTY_TAGS, parse_trees, rooted
 from .penn import ROOT as ROOT
+from .penn import parse_trees, rooted
 from .readers import read_trees
 from .walking import tagged_words as tagged_words
 from .walking import words_of as words_of
@@ -64,7 +65,10 @@ def _writable(text: str) -> str:
 
 
 def load_treebank(
-    treebank: Treebank, max_length: int | None = None, limit: int | None = None
+    treebank: Treebank,
+    max_length: int | None = None,
+    limit: int | None = None,
+    conventions: Conventions = PENN,
 ) -> list[Tree]:
     """The first `limit` trees that have from 1 to `max_length` words.
 
@@ -77,9 +81,9 @@ def load_treebank(
     if isinstance(treebank, Tree):
         treebank = [treebank]
     if isinstance(treebank, str | PathLike):
-        source, trees = name_of(treebank), read_trees(treebank)
+        source, trees = name_of(treebank), read_trees(treebank, conventions)
     else:
-        source, trees = None, map(_adopt, treebank, count(1))
+        source, trees = None, map(_adopt, treebank, count(1), repeat(conventions))
     kept = (
         tree
         for tree in trees
@@ -93,16 +97,17 @@ def load_treebank(
     return loaded
 
 
-def _adopt(tree: Tree, number: int) -> Tree:
+def _adopt(tree: Tree, number: int, conventions: Conventions) -> Tree:
     if not isinstance(tree, Tree):
         raise InputError(f"item {number} of the treebank is a {type(tree).__name__}, not a Tree")
-    if tree.label() == ROOT and not any(tag in EMPTY_TAGS for _, tag in tagged_words(tree)):
+    empty_tags = conventions.empty_tags
+    if tree.label() == ROOT and not any(tag in empty_tags for _, tag in tagged_words(tree)):
         return tree
     try:
-        [(_, cleaned)] = parse_trees([(1, format_tree(tree))])
+        [(_, cleaned)] = parse_trees([(1, format_tree(tree))], None, conventions)
     except InputError as error:
         raise InputError(f"tree {number} of the treebank: {error.cause}") from error
-    return rooted(cleaned)
+    return rooted(cleaned, conventions)
 
 
 @contextmanager

@@ -6,13 +6,41 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .automaton import TagAutomaton
     from .chain import LinearChain
+    from .pcfg_dense import DensePCFG
+    from .pcfg_sparse import SparsePCFG
+    from .proposals import StateSampler
+    from .randomized_chains import RandomizedChain, RandomizedSemiMarkovChain
+    from .randomized_trees import RandomizedPCFG, RandomizedSpanTree
+    from .semi_markov import SemiMarkovChain
+    from .span_tree import SpanTree
 
 _HOMES = {
+    "DensePCFG": "pcfg_dense",
     "LinearChain": "chain",
+    "RandomizedChain": "randomized_chains",
+    "RandomizedPCFG": "randomized_trees",
+    "RandomizedSemiMarkovChain": "randomized_chains",
+    "RandomizedSpanTree": "randomized_trees",
+    "SemiMarkovChain": "semi_markov",
+    "SpanTree": "span_tree",
+    "SparsePCFG": "pcfg_sparse",
+    "StateSampler": "proposals",
     "TagAutomaton": "automaton",
 }
 
-__all__ = ["LinearChain", "TagAutomaton"]
+__all__ = [
+    "DensePCFG",
+    "LinearChain",
+    "RandomizedChain",
+    "RandomizedPCFG",
+    "RandomizedSemiMarkovChain",
+    "RandomizedSpanTree",
+    "SemiMarkovChain",
+    "SpanTree",
+    "SparsePCFG",
+    "StateSampler",
+    "TagAutomaton",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -25,7 +25,7 @@ def forward(automaton: TagAutomaton, *potentials: Tensor) -> tuple[Tensor, Backw
     work = automaton_work(emissions.shape[1], arcs, emissions.shape[2])
     prepare_automaton(arcs, weights, work)
     sentences = [emissions[b, :n] for b, n in enumerate(lengths)]
-    log_z = poison(emissions, lengths, weights[arcs.source, arcs.tag], final)
+    log_z = poison(automaton, emissions, weights[arcs.source, arcs.tag], final)
     log_z += [automaton_forward(sentence, arcs, weights, final, work) for sentence in sentences]
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> list[Tensor]:

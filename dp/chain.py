@@ -61,10 +61,13 @@ class LinearChain(Structure):
         if transitions.dim() == 4:
             steps = transitions.where(inside[:, 1:, None, None], 0).unbind(1)
         else:
-            steps = (transitions,) * (inside.shape[1] - 1)
+            advance = semiring.linear(transitions)
         alpha, *emissions = parts.unbind(2)
-        for t, (step, emission) in enumerate(zip(steps, emissions, strict=True), 1):
-            arrived = semiring.sum(semiring.weigh(alpha[..., None], step), -2)
+        for t, emission in enumerate(emissions, 1):
+            if transitions.dim() == 4:
+                arrived = semiring.sum(semiring.weigh(alpha[..., None], steps[t - 1]), -2)
+            else:
+                arrived = advance(alpha)
             alpha = semiring.times(arrived, emission).where(inside[:, t, None], alpha)
         return semiring.sum(alpha, -1)
 

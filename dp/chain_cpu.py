@@ -6,8 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .arrays import as_array, poison
-from .chain_kernels import batch_backward, batch_forward, batch_viterbi, chain_work
+from .arrays import as_array, expectation, poison
+from .chain_kernels import (
+    batch_backward,
+    batch_forward,
+    batch_viterbi,
+    chain_forward_backward,
+    chain_work,
+    prepare_chain,
+)
 from .structure import Backward, Structure
 
 
@@ -16,7 +23,7 @@ def forward(chain: Structure, emissions: Tensor, transitions: Tensor) -> tuple[T
     lengths = as_array(chain.lengths)
     scores, steps = as_array(emissions, np.float64), as_array(transitions, np.float64)
     work = chain_work(batch * n, labels)
-    log_z = batch_forward(scores, steps, lengths, work) + poison(scores, lengths, steps)
+    log_z = batch_forward(scores, steps, lengths, work) + poison(chain, scores, steps)
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> tuple[Tensor, Tensor]:
         marginals, ratios = np.zeros((2, n * batch, labels))
@@ -38,3 +45,16 @@ def argmax(chain: Structure, emissions: Tensor, transitions: Tensor) -> Tensor:
     best = np.empty_like(scores[0])
     batch_viterbi(scores, as_array(transitions), as_array(chain.lengths), best, tags)
     return torch.from_numpy(tags)
+
+
+def entropy(chain: Structure, emissions: Tensor, transitions: Tensor) -> Tensor:
+    scores, steps = as_array(emissions, np.float64), as_array(transitions, np.float64)
+    work = chain_work(*scores.shape[1:])
+    prepare_chain(steps, work)
+    result = poison(chain, scores, steps)
+    for b, n in enumerate(chain.lengths.tolist()):
+        sentence = scores[b, :n]
+        marginals, counts = np.empty_like(sentence), np.zeros_like(steps)
+        result[b] += chain_forward_backward(sentence, steps, work, marginals, counts)
+        result[b] -= expectation(sentence, marginals) + expectation(steps, counts)
+    return torch.from_numpy(result)

@@ -3,6 +3,7 @@
 A value is a tensor whose first axis belongs to the semiring. ``dim`` always counts from the end.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -44,6 +45,14 @@ class Semiring:
 
     def sum(self, values: Tensor, dim: int) -> Tensor:
         return logsumexp(values, dim)
+
+    def linear(self, scores: Tensor) -> Callable[[Tensor], Tensor]:
+        """The product of values (..., rows, from) with scores (..., from, to), as a function."""
+        return lambda values: self.sum(self.weigh(values[..., None], scores.unsqueeze(-3)), -2)
+
+    def pairs(self, left: Tensor, right: Tensor) -> Tensor:
+        """From (..., splits, a) and (..., splits, b), the sums over splits (..., a, b)."""
+        return self.sum(self.times(left[..., None], right[..., None, :]), -3)
 
 
 class Best(Semiring):
@@ -118,6 +127,48 @@ class Sampling(Semiring):
 
     def sum(self, values: Tensor, dim: int) -> Tensor:
         return _Draw.apply(values.movedim(dim, -1), self.generator)
+
+
+class _Relax(torch.autograd.Function):
+    """A logsumexp over the last axis whose first backward pass is a Gumbel-softmax."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, semiring: "RelaxedSampling") -> Tensor:
+        ctx.save_for_backward(values)
+        ctx.semiring = semiring
+        return values.logsumexp(-1)
+
+    @staticmethod
+    def backward(ctx: Any, visited: Tensor) -> tuple[Tensor, None]:
+        (values,) = ctx.saved_tensors
+        return visited[..., None] * ctx.semiring.shares(values), None
+
+
+class RelaxedSampling(Sampling):
+    """Like ``Sampling``, but every choice is a tempered softmax, so samples are differentiable."""
+
+    def __init__(
+        self, copies: int, generator: torch.Generator | None, temperature: float, hard: bool
+    ) -> None:
+        super().__init__(copies, generator)
+        self.temperature = temperature
+        self.hard = hard
+        # Differentiating a sample passes through the sums again, and needs their true gradient.
+        self.drawing = True
+
+    def sum(self, values: Tensor, dim: int) -> Tensor:
+        return _Relax.apply(values.movedim(dim, -1), self)
+
+    def shares(self, values: Tensor) -> Tensor:
+        if not self.drawing:
+            return log_softmax(values, -1).exp()
+        waits = torch.empty_like(values).exponential_(generator=self.generator)
+        noisy = values - waits.clamp(min=torch.finfo(waits.dtype).tiny).log()
+        soft = log_softmax(noisy / self.temperature, -1).exp()
+        if not self.hard:
+            return soft
+        one_hot = torch.zeros_like(soft).scatter(-1, noisy.argmax(-1, keepdim=True), 1)
+        return one_hot + (soft - soft.detach())
 
 
 class Groups:

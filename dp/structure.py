@@ -13,7 +13,8 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from .checks import Integers, checked_lengths, integers, require_count, require_range
-from .semirings import NEVER, Best, Entropy, KBest, Sampling, Semiring, finite
+from .products import RescaledProducts
+from .semirings import NEVER, Best, Entropy, KBest, RelaxedSampling, Sampling, Semiring, finite
 
 Backend = Literal["auto", "reference", "numba", "triton"]
 # From the gradient of the log-partitions, and which potentials need theirs, to those gradients.
@@ -25,6 +26,12 @@ _SAMPLING_ELEMENTS = 2**24
 class TopK(NamedTuple):
     scores: Tensor  # (k, batch), falling; -inf once the structures run out
     structures: Tensor  # (k, batch, ...)
+
+
+class Watched(NamedTuple):
+    totals: Tensor
+    tensors: list[Tensor]
+    read: Callable[[Sequence[Tensor]], Tensor]  # from those tensors' gradients to structures
 
 
 @contextmanager
@@ -51,9 +58,9 @@ class _TunedLogPartition(torch.autograd.Function):
         potentials, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if not torch.is_grad_enabled():
             return None, *ctx.tuned_backward(upstream, needed)
-        # A second derivative is wanted, and only the reference has one.
+        # A second derivative is wanted, and only the recurrence has one.
         potentials = [p.view_as(p) for p in potentials]
-        log_z = ctx.structure._reference(Semiring(), *potentials)[0]
+        log_z = ctx.structure._recurrence(ctx.structure._log, *potentials)[0]
         wanted = [p for p, need in zip(potentials, needed, strict=True) if need]
         found = iter(
             torch.autograd.grad(log_z, wanted, upstream, create_graph=True, allow_unused=True)
@@ -79,7 +86,10 @@ class Structure(ABC):
         """The first potential scores the parts, (batch, n, ..., labels)."""
         self._potentials = tuple(potentials)
         self.lengths = checked_lengths(lengths, potentials[0])
-        self._tuned = self._choose(backend, potentials[0].device)
+        device = potentials[0].device
+        self._tuned = self._choose(backend, device)
+        plain = backend == "reference" or device.type not in ("cpu", "cuda")
+        self._log = Semiring() if plain else RescaledProducts()
 
     @abstractmethod
     def _total(self, semiring: Semiring, parts: Tensor, *others: Tensor) -> Tensor:
@@ -121,22 +131,29 @@ class Structure(ABC):
     def _masked(self, parts: Tensor) -> Tensor:
         return parts.where(self._in_sentence()[..., None], 0)
 
-    def _reference(self, semiring: Semiring, parts: Tensor, *others: Tensor) -> Tensor:
+    def _recurrence(self, semiring: Semiring, parts: Tensor, *others: Tensor) -> Tensor:
         return _reachable(self._total(semiring, semiring.lift(self._masked(parts)), *others))
 
     def _is_differentiated(self) -> bool:
         return torch.is_grad_enabled() and any(p.requires_grad for p in self._potentials)
 
+    def _own_potentials(self, differentiated: bool) -> list[Tensor]:
+        """Aliases of the potentials, on which ``requires_grad_`` leaves the caller's alone."""
+        return [
+            p.view_as(p) if differentiated and p.requires_grad else _constant(p)
+            for p in self._potentials
+        ]
+
     def log_partition(self) -> Tensor:
         """Log of the total weight of all structures, (batch,). Differentiable, also twice."""
         if self._tuned:
             return _TunedLogPartition.apply(self, *self._potentials)
-        return self._reference(Semiring(), *self._potentials)[0]
+        return self._recurrence(self._log, *self._potentials)[0]
 
     def marginals(self) -> Tensor:
         """The probability of each labelled part, shaped like the parts' scores; 0 in padding.
 
-        Differentiable through the reference, so it is much faster under ``torch.no_grad()``.
+        Differentiable; faster under ``torch.no_grad()``, where it can use the tuned kernels.
         """
         differentiated = self._is_differentiated()
         if self._tuned and not differentiated:
@@ -146,19 +163,16 @@ class Structure(ABC):
             assert marginals is not None
             return marginals.to(self._potentials[0].dtype)
         with _recording():
-            parts, *others = (
-                p.view_as(p) if differentiated and p.requires_grad else _constant(p)
-                for p in self._potentials
-            )
-            log_z = self._reference(Semiring(), parts.requires_grad_(), *others)
+            parts, *others = self._own_potentials(differentiated)
+            log_z = self._recurrence(self._log, parts.requires_grad_(), *others)
             return torch.autograd.grad(log_z.sum(), parts, create_graph=differentiated)[0]
 
     def entropy(self) -> Tensor:
         """In nats, (batch,). Differentiable; much faster under ``torch.no_grad()``."""
         parts, *others = self._potentials
         if self._tuned and hasattr(self._tuned, "entropy") and not self._is_differentiated():
-            precise = (p.detach().double() for p in self._potentials)
-            return self._tuned.entropy(self, *precise).clamp(min=0).to(parts.dtype)
+            entropy = self._tuned.entropy(self, *(p.detach() for p in self._potentials))
+            return entropy.clamp(min=0).to(parts.dtype)
         semiring = Entropy()
         log_z, entropy = self._total(semiring, semiring.lift(self._masked(parts)), *others)
         return entropy.masked_fill(log_z == NEVER, 0)
@@ -184,22 +198,51 @@ class Structure(ABC):
         rounds = -(-k // copies)
         return self._traced(Sampling(-(-k // rounds), generator), rounds).structures[:k]
 
+    def rsample(
+        self,
+        k: int,
+        temperature: float = 1.0,
+        hard: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """k differentiable samples, each shaped like ``marginals()``.
+
+        Every choice of the sampler is a Gumbel-softmax, so a sample is a blend of structures that
+        tends to an exact one-hot sample as the temperature falls. With ``hard`` it is that
+        one-hot sample, and has a straight-through gradient.
+        """
+        require_count("k", k)
+        if not 0 < temperature < float("inf"):
+            raise InputError(f"temperature is {temperature}, but must be positive and finite.")
+        differentiated = self._is_differentiated()
+        semiring = RelaxedSampling(k, generator, temperature, hard)
+        with _recording():
+            parts, *others = self._own_potentials(differentiated)
+            lifted = semiring.lift(self._masked(parts.requires_grad_()))
+            totals = _reachable(self._total(semiring, lifted, *others))
+            (samples,) = torch.autograd.grad(totals.sum(), lifted, create_graph=differentiated)
+        semiring.drawing = False
+        return samples
+
     def score(self, structures: Tensor) -> Tensor:
         """The scores (..., batch) of structures (..., batch, ...); -inf for what is not one."""
-        parts, inside = self._potentials[0], self._in_sentence()
-        structures = integers("structures", structures, parts.device)
+        return self._score(self._checked(integers("structures", structures, self.lengths.device)))
+
+    def log_prob(self, structures: Tensor) -> Tensor:
+        """Log-probabilities (..., batch), -inf for what is forbidden. Differentiable."""
+        return _reachable(self.score(structures) - finite(self.log_partition()))
+
+    def _checked(self, structures: Tensor) -> Tensor:
+        """A user's structures, with -1 in their padding."""
+        inside = self._in_sentence()
         if structures.shape[-inside.dim() :] != inside.shape:
             raise InputError(
                 f"structures has shape {tuple(structures.shape)}, "
                 f"but must end in {tuple(inside.shape)}, as argmax() does."
             )
         structures = structures.where(inside, -1)
-        require_range("structures", structures, -1, parts.shape[-1] - 1)
-        return self._score(structures)
-
-    def log_prob(self, structures: Tensor) -> Tensor:
-        """Log-probabilities (..., batch), -inf for what is forbidden. Differentiable."""
-        return _reachable(self.score(structures) - finite(self.log_partition()))
+        require_range("structures", structures, -1, self._potentials[0].shape[-1] - 1)
+        return structures
 
     def _work(self) -> int:
         """Roughly how many numbers one pass of the reference holds at once."""
@@ -209,23 +252,42 @@ class Structure(ABC):
     def _part_scores(self, structures: Tensor) -> Tensor:
         """The sum over each structure's labelled parts."""
         parts = self._potentials[0]
-        spread = parts.expand(*structures.shape, parts.shape[-1])
-        chosen = spread.gather(-1, structures.clamp(min=0)[..., None])[..., 0]
-        return chosen.where(structures >= 0, 0).sum(tuple(range(2 - parts.dim(), 0)))
+        return picked(parts, structures).sum(tuple(range(2 - parts.dim(), 0)))
+
+    def _watch(self, semiring: Semiring, parts: Tensor, *others: Tensor) -> Watched:
+        """Run the recurrence so that structures can be read off gradients."""
+        return Watched(self._total(semiring, parts, *others), [parts], lambda m: labels_of(m[0]))
+
+    def _trimmed(self, structures: Tensor) -> Tensor:
+        return structures
 
     def _traced(self, semiring: Semiring, passes: int) -> TopK:
-        """Structures read off the gradients of a semiring's totals, in several backward passes."""
+        """The structures behind a semiring's totals, found in several backward passes."""
         with _recording():
-            parts, *others = map(_constant, self._potentials)
+            parts, *others = self._own_potentials(False)
             lifted = semiring.lift(self._masked(parts)).requires_grad_()
-            totals = _reachable(self._total(semiring, lifted, *others))
-            found = []
+            totals, tensors, read = self._watch(semiring, lifted, *others)
+            totals, ranked, found = _reachable(totals), isinstance(semiring, KBest), []
             for rank in range(passes):
-                total = totals[rank] if isinstance(semiring, KBest) else totals
-                (marks,) = torch.autograd.grad(total.sum(), lifted, retain_graph=True)
-                used, label = marks[: 1 if isinstance(semiring, KBest) else None].max(-1)
-                found.append(label.where(used > 0, -1))
-        return TopK(totals.detach(), torch.cat(found))
+                total = (totals[rank] if ranked else totals).sum()
+                marks = torch.autograd.grad(
+                    total, tensors, retain_graph=True, materialize_grads=True
+                )
+                found.append(read([m.sum(0, keepdim=True) for m in marks] if ranked else marks))
+        return TopK(totals.detach(), self._trimmed(torch.cat(found)))
+
+
+def picked(scores: Tensor, labels: Tensor) -> Tensor:
+    """The scores of labels, which may have more leading axes; 0 for a label of -1."""
+    columns = labels.reshape(-1, *scores.shape[:-1]).movedim(0, -1)
+    chosen = scores.gather(-1, columns.clamp(min=0)).movedim(-1, 0).reshape(labels.shape)
+    return chosen.where(labels >= 0, 0)
+
+
+def labels_of(marks: Tensor) -> Tensor:
+    """The place of the 1 on the last axis, or -1 where there is none."""
+    used, label = marks.max(-1)
+    return label.where(used > 0, -1)
 
 
 def _reachable(scores: Tensor) -> Tensor:

@@ -11,8 +11,9 @@ import numpy as np
 
 from ..core import InputError
 from ..core.saving import StrPath, atomic_write
+from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank
-from .evaluation import Analyser, Evaluation, Progress, evaluate
+from .evaluation import Analyser, Evaluation, Progress, conventions_of, evaluate
 from .measurement import Measurement, by_length, require_same_sentences
 from .significance import CONFIDENCE, PERMUTATIONS, RESAMPLES, Comparison, Significance
 
@@ -139,6 +140,7 @@ def curve(
     *,
     max_length: int | None = None,
     limit: int | None = None,
+    conventions: Conventions | None = None,
     title: str = "",
     seed: int = 0,
     progress: Progress | None = None,
@@ -150,7 +152,11 @@ def curve(
     may stand in for its parser. `options` go to `evaluate`.
     """
     systems = _as_lists(parsers)
-    golds = load_treebank(treebank, max_length, limit)
+    if conventions is None:
+        known = (conventions_of(system) for line in systems.values() for system in line)
+        conventions = next((each for each in known if each != PENN), PENN)
+    golds = load_treebank(treebank, max_length, limit, conventions)
+    options["conventions"] = conventions
     total = len(golds) * sum(map(len, systems.values()))
     finished = 0
 

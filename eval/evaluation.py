@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from nltk import Tree
 
+from ..agents.parser import Parser
 from ..core import InputError
-from ..corpus.brackets import PUNCTUATION, Matches, match
-from ..corpus.readers import as_labels
+from ..corpus.brackets import Matches, match
+from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of
 from .measurement import Measurement
 from .timing import BATCH_SIZE, Clock, batches_by_length, timed
@@ -110,7 +111,7 @@ def evaluate(
     *,
     max_length: int | None = None,
     limit: int | None = None,
-    punctuation: Collection[str] = PUNCTUATION,
+    conventions: Conventions | None = None,
     clock: Clock = time.perf_counter,
     repeats: int = 1,
     batch_size: int = BATCH_SIZE,
@@ -121,7 +122,7 @@ def evaluate(
     Args:
         max_length: Leave out sentences of more words.
         limit: Keep only so many of those that remain.
-        punctuation: The gold tags of the words that are not scored.
+        conventions: How the treebank is read and scored; by default, as the grammar's own was.
         clock: The wall clock by default; `time.process_time` gives CPU time.
         repeats: Time each batch so many times and keep the least.
         batch_size: The most sentences, of similar length, in one call of the parser.
@@ -130,8 +131,9 @@ def evaluate(
     for name, value in (("repeats", repeats), ("batch_size", batch_size)):
         if value < 1:
             raise InputError(f"{name} is {value}, but must be at least 1")
-    punctuation = as_labels(punctuation)
-    golds = load_treebank(treebank, max_length, limit)
+    conventions = conventions or conventions_of(parser)
+    punctuation = conventions.punctuation
+    golds = load_treebank(treebank, max_length, limit, conventions)
     sentences = [words_of(gold) for gold in golds]
     lengths = [len(words) for words in sentences]
     counts = np.zeros((len(golds), 6), np.int64)
@@ -160,6 +162,11 @@ def evaluate(
     matched, gold, test, parsed, pops, pushes = counts.T
     each = PerSentence(np.array(lengths), matched, gold, test, parsed > 0, pops, pushes, seconds)
     return Evaluation(each, getattr(parser, "setting", ""))
+
+
+def conventions_of(system: object) -> Conventions:
+    """Those of the treebank that a parser's grammar came from; Penn's for any other system."""
+    return system.grammar().conventions if isinstance(system, Parser) else PENN
 
 
 def _as_analyser(parser_or_agent: Analyser) -> Analyser:

@@ -1,6 +1,6 @@
 """Lining up a file of parses with a file of gold trees."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike, fspath
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from nltk import Tree
 
 from ..core import InputError
 from ..core.saving import StrPath
+from ..corpus.conventions import Conventions
 from ..corpus.lines import STDIN, name_of
 from ..corpus.penn import parse_trees
 from ..corpus.readers import tree_parts
@@ -23,12 +24,12 @@ class Entry(NamedTuple):
     tree: Tree | None
 
 
-def paired(gold: Trees, test: Trees, empty_tags: Collection[str]) -> list[tuple[Tree, Entry]]:
+def paired(gold: Trees, test: Trees, conventions: Conventions) -> list[tuple[Tree, Entry]]:
     """A blank line among the parses is a failed parse, unless the trees pair off without it."""
     if all(isinstance(each, str | PathLike) and fspath(each) == STDIN for each in (gold, test)):
         raise InputError("only one of the two files can be standard input")
     with collector_paused():
-        gold_entries, tests = list(_entries(gold, empty_tags)), list(_entries(test, empty_tags))
+        gold_entries, tests = list(_entries(gold, conventions)), list(_entries(test, conventions))
     golds = [entry.tree for entry in gold_entries if entry.tree is not None]
     if not golds:
         raise InputError("there are no gold trees", _name(gold))
@@ -61,16 +62,16 @@ def _name(trees: Trees) -> StrPath | None:
     return name_of(trees) if isinstance(trees, str | PathLike) else None
 
 
-def _entries(trees: Trees, empty_tags: Collection[str]) -> Iterator[Entry]:
+def _entries(trees: Trees, conventions: Conventions) -> Iterator[Entry]:
     if not isinstance(trees, str | PathLike):
         lines = ("(())" if tree is None else format_tree(tree) for tree in trees)
-        for number, tree in parse_trees(enumerate(lines, 1), "the trees given", empty_tags):
+        for number, tree in parse_trees(enumerate(lines, 1), "the trees given", conventions):
             yield Entry(f"tree {number}", tree)
         return
     for part in tree_parts(trees):
         lines_read = list(part.lines)
         found = [(number, None) for number in _blank_lines_between_trees(lines_read)]
-        parsed = list(parse_trees(lines_read, part.name, empty_tags))
+        parsed = list(parse_trees(lines_read, part.name, conventions))
         for number, each in sorted([*found, *parsed], key=lambda entry: entry[0]):
             yield Entry(f"{part.name}:{number}", each)
 

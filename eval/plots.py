@@ -100,7 +100,9 @@ def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) 
 
     labels = []
     for each in series:
-        points = sorted((i for i in each.points if x[i] > 0), key=x.__getitem__)
+        # One order for every panel, or noise in the timings would make a line zigzag.
+        ordered = sorted(each.points, key=lambda i: measurements[i].total(curve.axes[0]))
+        points = [i for i in ordered if x[i] > 0]
         panel.plot(x[points], y[points], zorder=3, **each.style)
         panel.vlines(x[points], low[points], high[points], each.colour, alpha=0.4, linewidth=1)
         for i in points:

@@ -9,9 +9,9 @@ import numpy as np
 from nltk import Tree
 
 from ..core import InputError
-from ..corpus.brackets import PUNCTUATION, Bracket, Matches, brackets, scored_positions
-from ..corpus.penn import EMPTY_TAGS, WRAPPERS, rooted
-from ..corpus.readers import as_labels
+from ..corpus.brackets import Bracket, Matches, brackets, scored_positions
+from ..corpus.conventions import PENN, Conventions
+from ..corpus.penn import rooted
 from ..corpus.trees import tagged_words
 from .pairing import Entry, Trees, paired
 
@@ -58,9 +58,7 @@ def score(
     *,
     evalb: bool = False,
     max_length: int | None = None,
-    punctuation: Collection[str] = PUNCTUATION,
-    roots: Collection[str] = WRAPPERS,
-    empty_tags: Collection[str] = EMPTY_TAGS,
+    conventions: Conventions = PENN,
 ) -> Scores:
     """Labelled bracket scores of `test` against `gold`: treebanks, or trees (None if failed).
 
@@ -69,14 +67,14 @@ def score(
     any outer bracket but TOP is counted, each tree's own tags say what is punctuation, and such
     sentences are left out.
     """
-    punctuation, roots = as_labels(punctuation), as_labels(roots)
+    punctuation = conventions.punctuation
     rows = []
-    for wanted, found in paired(gold, test, as_labels(empty_tags)):
+    for wanted, found in paired(gold, test, conventions):
         if evalb:
             rows.append(_score_sentence(wanted, found, punctuation, evalb=True))
         elif wanted:
-            found = Entry(found.place, rooted(found.tree, roots) if found.tree else None)
-            rows.append(_score_sentence(rooted(wanted, roots), found, punctuation, evalb=False))
+            found = Entry(found.place, rooted(found.tree, conventions) if found.tree else None)
+            rows.append(_score_sentence(rooted(wanted, conventions), found, punctuation, evalb=False))
     kept = [row for row in rows if max_length is None or row.length <= max_length]
     if not kept:
         wanted_words = "words" if max_length is None else f"at most {max_length} words"

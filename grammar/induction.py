@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from itertools import count
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, collector_paused, load_treebank
 from .binarization import binarize_treebank
 from .emissions import count_word_tags
@@ -29,6 +32,7 @@ def induce(
     vertical: int | None = None,
     horizontal: int | None = None,
     splits: int = 0,
+    conventions: Conventions = PENN,
     seed: int = 0,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -42,6 +46,7 @@ def induce(
         horizontal: A symbol added by binarization records this many of its children.
             The default is 1, or 0 with `splits`. ``vertical=1, horizontal=0`` is plain X-bar.
         splits: Cycles of split-merge training, at most 6. Each makes 1.5 times the symbols.
+        conventions: How to read the trees. The grammar keeps them, for training and evaluation.
         seed: Fixes the noise that tells the halves of a split symbol apart.
         jobs: Threads for training; by default one for each core. It never changes the result.
         progress: Called with the rounds of EM done so far and their total.
@@ -60,14 +65,16 @@ def induce(
         )
 
     with collector_paused():
-        binarized = binarize_treebank(load_treebank(treebank))
+        binarized = binarize_treebank(load_treebank(treebank, conventions=conventions))
     nodes = binarized.nodes
     pairs = count_word_tags(binarized.words, nodes.label[nodes.arity == 0], len(binarized.labels))
-    origin = {
+    origin: dict[str, Any] = {
         "treebank": _public_name(treebank),
         "trees": int((nodes.parent < 0).sum()),
         "words": len(binarized.words),
     }
+    if conventions != PENN:
+        origin["conventions"] = asdict(conventions)
     grammar = treebank_grammar(binarized, pairs, 1, 0, origin)
     if (vertical, horizontal) != (1, 0):
         grammar = treebank_grammar(binarized, pairs, vertical, horizontal, origin, grammar)

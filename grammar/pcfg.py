@@ -12,6 +12,8 @@ from nltk import PCFG, Tree
 from ..core import saving
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath
+from ..corpus.conventions import Conventions
+from ..dp.sparse import SparseGrammar
 from . import storage
 from .binarization import LabelKey, binarize, label_ids, unbinarize
 from .gold import RulesByLabel, best_symbols, index_by_label
@@ -21,6 +23,7 @@ from .productions import compile_productions, read_nltk, write_nltk
 
 # log p(word | tag) - log p(word), for a tag that is forced on a word that the lexicon denies it.
 _FORCED_TAG = -7.0
+MAX_CHART_CELLS = 250_000_000  # 2 GB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +71,25 @@ class Grammar:
     def first_symbol(self) -> np.ndarray:
         """int32 (labels + 1,). Label a has the symbols from entry a up to entry a + 1."""
         return offsets_of(np.bincount(self.label_of, minlength=len(self.labels)))
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        """How its treebank was read, and so how others are read and scored for it."""
+        return Conventions(**self.origin.get("conventions", {}))
+
+    def log_probability(self, words: Sequence[str]) -> float:
+        """The natural log of a sentence's probability, summed over all its derivations.
+
+        It is -inf if there is none. An unknown word counts as its whole class of words.
+        """
+        if isinstance(words, str):
+            raise InputError(f"{words[:40]!r} is a string, not a list of words. Split it first.")
+        if (cells := len(words) ** 2 // 2 * len(self.symbols)) > MAX_CHART_CELLS:
+            raise InputError(
+                f"{len(words):,} words and {len(self.symbols):,} symbols need a chart of "
+                f"{cells:,} cells, and the limit is {MAX_CHART_CELLS:,}"
+            )
+        return self._sums.log_partition(self.axioms(words))
 
     def axioms(
         self, words: Sequence[str], tags: Sequence[str] | None = None, forget: int = 0
@@ -174,6 +196,11 @@ class Grammar:
     @classmethod
     def from_saved(cls, saved: Saved) -> "Grammar":
         return storage.unpack(saved, cls)
+
+    @cached_property
+    def _sums(self) -> SparseGrammar:
+        rules = self.binary, self.binary_logp, self.unary, self.unary_logp
+        return SparseGrammar(len(self.symbols), self.start, *rules)
 
     @cached_property
     def _label_ids(self) -> dict[LabelKey, int]:

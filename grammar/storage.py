@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.saving import Saved, require, require_indices
+from ..corpus.conventions import Conventions
 from .lexicon import Lexicon
 from .vocabulary import ANY_WORD, Vocabulary
 
@@ -111,7 +112,9 @@ def _level(
         keeps_labels = (coarser.label_of[projection] == label_of).all()
         require(keeps_labels and projection[start] == coarser.start, "projection must keep labels")
     lexicon = _lexicon(saved, vocabulary, size)
-    return level | {"lexicon": lexicon, "origin": dict(saved.fields["origin"])}
+    origin = dict(saved.fields["origin"])
+    Conventions(**origin.get("conventions", {}))  # refuses damaged ones now, not at first use
+    return level | {"lexicon": lexicon, "origin": origin}
 
 
 def _lexicon(saved: Saved, vocabulary: Vocabulary, symbol_count: int) -> Lexicon:

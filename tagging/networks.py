@@ -16,7 +16,7 @@ from .data import Index
 from .pretrained import Pretrained
 
 _LETTERS = 14  # a longer word keeps its first and last seven
-_LETTER_WIDTH, _FILTERS, _LABEL_WIDTH = 32, 96, 32
+_LETTER_WIDTH, _FILTERS, _LABEL_WIDTH = 24, 64, 32
 UNSEEN = 0  # the id of every word, and letter, that training lacked
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .data import Progress
 from .tagger import require_setting
 
-_TRAINING_TOKENS = 256
+_TRAINING_TOKENS = 320
 _GRADIENT_NORM = 5.0
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from nltk.tag import TaggerI
 
-from .data import Corpus, load_tagged
+from .data import Corpus, Tagged, load_tagged
 from .tagger import Tagger
 
 _ENTITY_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
@@ -16,7 +16,7 @@ _ENTITY_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
 
 def marks_entities(tags: Iterable[str]) -> bool:
     """Whether a tag set is BIO or BIOES. Bare letters count only if they are just B, I and O."""
-    marked = {tag for tag in tags if tag not in "Oo"}
+    marked = {tag for tag in tags if tag not in ("O", "o")}
     typed = any(len(tag) > 1 for tag in marked)
     return all(map(_ENTITY_TAG.fullmatch, marked)) and (typed or {"B", "I"} <= marked)
 
@@ -85,13 +85,18 @@ def evaluate_tagger(tagger: TaggerI, corpus: Corpus, *, repeats: int = 1) -> Tag
         result = tagger.tag_sents(sentences)
         seconds = min(seconds, time.process_time() - started)
         predicted = result  # the last run's output is freed here, outside the time
+    return score_taggings(tagger, gold, predicted, seconds)
 
+
+def score_taggings(
+    tagger: TaggerI, gold: Sequence[Tagged], predicted: Sequence[Tagged], seconds: float
+) -> TaggingScores:
     wanted, given = ([[tag for _, tag in s] for s in side] for side in (gold, predicted))
     right = [np.equal(want, have) for want, have in zip(wanted, given, strict=True)]
     hits = np.concatenate(right)
     known_accuracy = unknown_accuracy = f1 = precision = recall = None
     if isinstance(tagger, Tagger):
-        known = np.array([tagger.knows(word) for words in sentences for word in words])
+        known = np.array([tagger.knows(word) for sentence in gold for word, _ in sentence])
         known_accuracy, unknown_accuracy = (
             _percent(hits[side].sum(), side.sum()) if side.any() else None
             for side in (known, ~known)

@@ -61,6 +61,7 @@ def test_a_tree_cannot_run_on_into_the_next_file(tmp_path):
         ("cut.gz", gzip.compress(b"words\n" * 50)[:-9], "cut short"),
         ("wide.txt", "words\n".encode("utf-16"), "not UTF-8"),
         ("wide-no-mark.txt", "words\n".encode("utf-16-le"), "not UTF-8"),
+        ("old.txt", b"one\rtwo\r", "bare carriage return"),
         ("missing.txt", None, "no such file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

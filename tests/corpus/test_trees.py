@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nltk import ParentedTree, Tree
 
 from parsegym import InputError
-from parsegym.corpus import format_tree, read_trees, write_trees
+from parsegym.corpus import Conventions, format_tree, read_trees, write_trees
 from parsegym.corpus.brackets import Matches, brackets, match, scored_positions
 from parsegym.corpus.penn import MAX_DEPTH
 from parsegym.corpus.trees import load_treebank, tagged_words, words_of
@@ -28,7 +28,7 @@ def read(tmp_path):
     def read(text, **options):
         path = tmp_path / "trees.ptb"
         path.write_text(text, encoding="utf-8")
-        return [format_tree(tree) for tree in read_trees(path, **options)]
+        return [format_tree(tree) for tree in read_trees(path, Conventions(**options))]
 
     return read
 

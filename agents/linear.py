@@ -1,0 +1,226 @@
+"""A linear span scorer: tables from the words and tags around a boundary to every label."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+from nltk import Tree
+
+from ..core.kernels import vector_kernel
+from ..core.saving import Saved, require, require_indices
+from ..corpus.trees import words_of
+from ..envs.spans import SpanTables
+from ..grammar import Grammar
+from .search import Sentences
+
+# Saved models hold a row for each of these, so their order and meaning must not change.
+# Offsets count from the word after the boundary.
+_WORD_OFFSETS = (-2, -1, 0, 1)
+_CLASS_OFFSETS = (-1, 0)
+_TAG_OFFSETS = (-4, -3, -2, -1, 0, 1, 2, 3)
+_TAG_PAIRS = ((-2, -1), (-1, 0), (0, 1))
+_MARGIN = 4
+_WIDTHS = 32
+
+_MIN_COUNT = 8
+_RARE = 2  # in training these words count as unknown, as new text's often are
+_RATE = 0.1
+_REINFORCE_RATE = 1e-3
+
+
+def _feature_keys(grammar: Grammar, sentences: Sentences, forget: int = 0) -> np.ndarray:
+    """(boundaries, templates): numbers below `_key_count`, each template in a range of its own."""
+    vocabulary = grammar.lexicon.vocabulary
+    entries = vocabulary.encode(list(chain.from_iterable(sentences)), forget)
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    order = np.arange(len(sentences))
+    word_at = np.arange(len(entries)) + _MARGIN * np.repeat(order + 1, lengths)
+    boundary_at = np.arange(len(entries) + len(order))
+    boundary_at += _MARGIN + (_MARGIN - 1) * np.repeat(order, lengths + 1)
+
+    def padded(values: np.ndarray, edge: int) -> np.ndarray:
+        row = np.full(len(entries) + _MARGIN * (len(order) + 1), edge)
+        row[word_at] = values
+        return row
+
+    entry_count, tag_count = len(vocabulary) + 1, len(grammar.labels) + 1
+    known = np.flatnonzero(entries < len(vocabulary.words))
+    class_entries = entries.copy()
+    class_entries[known] = vocabulary.class_of[entries[known]]
+    words, classes = padded(entries, entry_count - 1), padded(class_entries, entry_count - 1)
+    tags = padded(vocabulary.best_tag[entries], tag_count - 1)
+    columns = [(words[boundary_at + k], entry_count) for k in _WORD_OFFSETS]
+    columns += [(classes[boundary_at + k], entry_count) for k in _CLASS_OFFSETS]
+    columns += [(tags[boundary_at + k], tag_count) for k in _TAG_OFFSETS]
+    columns += [
+        (tags[boundary_at + a] * tag_count + tags[boundary_at + b], tag_count**2)
+        for a, b in _TAG_PAIRS
+    ]
+    sizes = np.array([size for _, size in columns])
+    return np.column_stack([values for values, _ in columns]) + (sizes.cumsum() - sizes)
+
+
+def _key_count(grammar: Grammar) -> int:
+    entries, tags = len(grammar.lexicon.vocabulary) + 1, len(grammar.labels) + 1
+    by_entry = len(_WORD_OFFSETS) + len(_CLASS_OFFSETS)
+    return by_entry * entries + len(_TAG_OFFSETS) * tags + len(_TAG_PAIRS) * tags**2
+
+
+@vector_kernel
+def _sum_rows(weights: np.ndarray, rows: np.ndarray, begin: np.ndarray, end: np.ndarray) -> None:
+    labels = begin.shape[1]
+    for boundary in range(len(rows)):
+        opening, closing = begin[boundary], end[boundary]
+        for label in range(labels):
+            opening[label] = closing[label] = 0.0
+        for row in rows[boundary]:
+            if row >= 0:
+                to_open, to_close = weights[row][:labels], weights[row][labels:]
+                for label in range(labels):
+                    opening[label] += to_open[label]
+                for label in range(len(to_close)):
+                    closing[label] += to_close[label]
+
+
+class LinearScorer:
+    """z(label, i, j) is a sum of weights for the features of boundaries i and j, and the width."""
+
+    def __init__(
+        self, grammar: Grammar, keys: np.ndarray, weights: np.ndarray, width: np.ndarray
+    ) -> None:
+        self.grammar = grammar
+        self.keys = keys  # the feature of each row of `weights`
+        self.weights = weights  # (features, labels + phrase labels): to begin here, then to end
+        self.width = width
+        self._row_of = np.full(_key_count(grammar), -1, np.int32)
+        self._row_of[keys] = np.arange(len(keys))
+
+    def rows(self, sentences: Sentences, forget: int = 0) -> np.ndarray:
+        return self._row_of[_feature_keys(self.grammar, sentences, forget)]
+
+    def tables(self, sentences: Sentences) -> SpanTables:
+        rows = self.rows(sentences)
+        begin, end = np.empty((2, len(rows), len(self.grammar.labels)), np.float32)
+        _sum_rows(self.weights, rows, begin, end)
+        return SpanTables(begin, end, self.width)
+
+    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+        rows, labels = self.rows(sentences), len(self.grammar.labels)
+        first = np.cumsum([0] + [len(words) + 1 for words in sentences])[spans[:, 0]]
+        step = np.float32(_REINFORCE_RATE) * np.clip(gradient, -1, 1)
+        for boundary, column in ((spans[:, 2], spans[:, 1]), (spans[:, 3], labels + spans[:, 1])):
+            touched = rows[first + boundary]
+            span, template = np.nonzero((touched >= 0) & (column < self.weights.shape[1])[:, None])
+            np.add.at(self.weights, (touched[span, template], column[span]), step[span])
+
+    def to_saved(self) -> Saved:
+        weights = self.weights.astype(np.float16)
+        return Saved("linear", {}, {"keys": self.keys, "weights": weights, "width": self.width.copy()})
+
+    @classmethod
+    def from_saved(cls, saved: Saved, grammar: Grammar) -> "LinearScorer":
+        keys, weights, width = (saved.arrays[name] for name in ("keys", "weights", "width"))
+        labels = len(grammar.labels)
+        require_indices(keys, _key_count(grammar), "the span scorer's features")
+        fits = weights.shape == (len(keys), labels + grammar.phrase_count)
+        require(fits and width.shape == (_WIDTHS, labels), "the span scorer does not fit the grammar")
+        require(np.isfinite(weights).all() and np.isfinite(width).all(), "a weight is not finite")
+        return cls(grammar, keys, weights.astype(np.float32), width.astype(np.float32))
+
+
+@vector_kernel
+def _adagrad(weights: np.ndarray, squares: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+    for k in range(len(weights)):
+        squares[k] += gradient[k] * gradient[k]
+        weights[k] -= np.float32(rate) * gradient[k] / np.sqrt(squares[k])
+
+
+@vector_kernel
+def _learn_sentence(
+    model: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
+    gold: np.ndarray,
+    odds: tuple[np.ndarray, np.ndarray, np.ndarray],
+    by_boundary: np.ndarray,
+    by_width: np.ndarray,
+    rate: float,
+) -> None:
+    """One step on the logistic loss of all labelled spans, whose odds are products of three."""
+    (weights, squares, width, width_squares), (begin, end, wide) = model, odds
+    labels, length = begin.shape[1], len(rows) - 1
+    for i in range(length):
+        for j in range(i + 1, length + 1):
+            size = min(j - i, _WIDTHS - 1)
+            opening, closing, spanning = begin[i], end[j], wide[size]
+            by_begin, by_end, by_size = by_boundary[i], by_boundary[j][labels:], by_width[size]
+            for label in range(len(by_end)):
+                product = opening[label] * closing[label] * spanning[label]
+                chance = product / (np.float32(1) + product)
+                by_begin[label] += chance
+                by_end[label] += chance
+                by_size[label] += chance
+        for label in range(weights.shape[1] - labels, labels):
+            product = begin[i, label] * wide[1, label]
+            by_boundary[i, label] += product / (1 + product)
+            by_width[1, label] += product / (1 + product)
+    for node in range(len(gold)):
+        label, i, j = gold[node, 0], gold[node, 1], gold[node, 2]
+        by_boundary[i, label] -= 1
+        by_width[min(j - i, _WIDTHS - 1), label] -= 1
+        if labels + label < weights.shape[1]:
+            by_boundary[j, labels + label] -= 1
+    for boundary in range(length + 1):
+        for row in rows[boundary]:
+            if row >= 0:
+                _adagrad(weights[row], squares[row], by_boundary[boundary], rate)
+    for size in range(1, min(length + 1, _WIDTHS)):
+        _adagrad(width[size], width_squares[size], by_width[size], rate)
+
+
+def fit_linear(
+    trees: Sequence[Tree],
+    grammar: Grammar,
+    *,
+    seed: int = 0,
+    epochs: int = 3,
+    progress: Callable[[int, int], None] | None = None,
+) -> LinearScorer:
+    """Fit z as a logistic classifier for "this labelled span is in the binarized gold tree"."""
+    sentences = [words_of(tree) for tree in trees]
+    # A label that a unary chain repeats is still one event.
+    golds = [np.unique(grammar.labelled_spans(tree), axis=0) for tree in trees]
+    keys = _feature_keys(grammar, sentences, _RARE)
+    is_common = np.bincount(keys.ravel()) >= min(_MIN_COUNT, 1 + len(trees) // 200)
+    labels = len(grammar.labels)
+    weights = np.zeros((is_common.sum(), labels + grammar.phrase_count), np.float32)
+    width = _width_log_odds(golds, [len(words) for words in sentences], labels)
+    scorer = LinearScorer(grammar, np.flatnonzero(is_common), weights, width)
+    rows = np.split(scorer.rows(sentences, _RARE), np.cumsum([len(s) + 1 for s in sentences])[:-1])
+    model = (weights, np.full_like(weights, 0.3), width, np.full_like(width, 0.3))
+
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(trees)) for _ in range(epochs)])
+    for done, index in enumerate(order, 1):
+        scores = np.empty((2, len(rows[index]), labels), np.float32)
+        _sum_rows(weights, rows[index], scores[0], scores[1])
+        begin, end = np.exp(scores.clip(-25, 25))
+        odds = (begin, end, np.exp(width.clip(-25, 25)))
+        by_boundary = np.zeros((len(begin), weights.shape[1]), np.float32)
+        rate = _RATE * min(1.0, 2 * (1 - done / len(order)) + 0.1)
+        _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
+        if progress is not None and (done % 256 == 0 or done == len(order)):
+            progress(done, len(order))
+    # Rounding now makes a saved model parse exactly as this one does.
+    weights[:] = weights.astype(np.float16)
+    return scorer
+
+
+def _width_log_odds(golds: list[np.ndarray], lengths: list[int], labels: int) -> np.ndarray:
+    label, start, end = np.concatenate(golds).T
+    hits = np.full((_WIDTHS, labels), 0.05)
+    np.add.at(hits, (np.minimum(end - start, _WIDTHS - 1), label), 1)
+    chances = np.ones(_WIDTHS)
+    for length, count in zip(*np.unique(lengths, return_counts=True), strict=True):
+        sizes = np.arange(1, length + 1)
+        np.add.at(chances, np.minimum(sizes, _WIDTHS - 1), count * (length + 1 - sizes))
+    return np.log(hits / (chances[:, None] + 1)).astype(np.float32)

@@ -1,0 +1,52 @@
+"""`parsegym evaluate`: a model's accuracy and cost on a treebank."""
+
+import json
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from .options import (
+    Effort,
+    Limit,
+    MaxLength,
+    Model,
+    Search,
+    SearchOptions,
+    Treebank,
+    open_parser,
+    progress_bar,
+)
+
+
+def evaluate(
+    treebank: Treebank,
+    model: Model = "english",
+    search: Search = None,
+    effort: Effort = None,
+    settings: SearchOptions = None,
+    max_length: MaxLength = None,
+    limit: Limit = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Parse a treebank's words, and report accuracy and cost."""
+    from ..eval import evaluation
+
+    parser = open_parser(model, search, settings, effort)
+    with progress_bar() as show:
+        found = evaluation.evaluate(
+            parser, treebank, max_length=max_length, limit=limit, progress=partial(show, "Parsing")
+        )
+    if as_json:
+        typer.echo(json.dumps(found.to_dict()))
+        return
+    count = found.sentences
+    typer.echo(
+        f"F1         {found.f1:10.2f}\n"
+        f"Precision  {found.precision:10.2f}\n"
+        f"Recall     {found.recall:10.2f}\n"
+        f"Coverage   {found.coverage:10.2f}  of {count:,} sentences and {found.words:,} words\n"
+        f"Pops       {found.pops / count:10,.1f}  a sentence\n"
+        f"Pushes     {found.pushes / count:10,.1f}  a sentence\n"
+        f"Seconds    {found.seconds:10.3f}  {found.words / found.seconds:,.0f} words a second"
+    )

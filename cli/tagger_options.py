@@ -1,0 +1,95 @@
+"""The options that the tagger commands share, and what they select."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..core import InputError
+
+if TYPE_CHECKING:
+    from ..tagging import Tagger
+    from ..tagging.data import Tagged
+
+
+def option(text: str, panel: str, default: str | bool = False, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=default)
+
+
+CorpusArgument = Annotated[
+    str, typer.Argument(help="CoNLL-U or columns: a file, .gz, folder or name:split.")
+]
+Model = Annotated[Path, typer.Option(help="A saved tagger.")]
+Column = Annotated[
+    str | None,
+    option("The tag's column, from 1, or a CoNLL-U field like xpos.", "Reading", "UPOS or last"),
+]
+WordColumn = Annotated[str | None, option("The word's column.", "Reading", "FORM or first")]
+Comments = Annotated[
+    bool,
+    option('Skip lines of a column file that start with "# ".', "Reading", False, "--comments"),
+]
+Beam = Annotated[
+    float | None,
+    option("HMM and CRF: drop what scores this far behind the best; inf is exact.", "Decoding"),
+]
+DecoderName = Annotated[
+    str | None,
+    option("BiLSTM-CRF: viterbi, descent, network, local, tailored or warm-start.", "Decoding"),
+]
+Architecture = Annotated[
+    str | None, option("Which of its networks: cnn, bilstm or seq2seq.", "Decoding", "the first")
+]
+Steps = Annotated[int | None, option("Steps of descent, tailored or warm-start.", "Decoding")]
+Rate = Annotated[float | None, option("The size of those steps.", "Decoding")]
+
+
+def read_corpus(
+    corpus: str, column: str | None, word_column: str | None, comments: bool
+) -> "list[Tagged]":
+    from ..corpus import read_tagged
+
+    sentences = read_tagged(corpus, column, word_column=word_column, comments=comments)
+    if not (listed := [sentence for sentence in sentences if sentence]):
+        raise InputError("there are no tagged sentences", corpus)
+    return [*listed]
+
+
+def open_tagger(
+    path: Path,
+    beam: float | None,
+    decoder: str | None,
+    architecture: str | None,
+    steps: int | None,
+    rate: float | None,
+) -> "Tagger":
+    from ..tagging import load_tagger
+
+    tagger = load_tagger(path)
+    if beam is not None:
+        if not hasattr(tagger, "with_beam"):
+            raise InputError("is a BiLSTM-CRF, which takes --decoder and not --beam", path)
+        tagger = tagger.with_beam(beam)
+    if (decoder, architecture, steps, rate) != (None,) * 4:
+        if not hasattr(tagger, "with_decoder"):
+            raise InputError(
+                "is not a BiLSTM-CRF, so of the decoding options it takes --beam", path
+            )
+        if decoder is None:
+            raise InputError("--architecture, --steps and --rate go with a --decoder.")
+        kind = architecture and architecture.lower()
+        tagger = tagger.with_decoder(decoder.lower(), architecture=kind, steps=steps, rate=rate)
+    return tagger
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,113 @@
+"""What all kinds of tagger promise."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from nltk.tag import TaggerI
+from toy_tagging import english, words_of
+
+from parsegym import InputError, tagging
+from parsegym.core import saving
+from parsegym.tagging import CRFTagger, HMMTagger, load_tagger
+
+RELEASED = Path(__file__).with_name("released")
+ODD = [["the", "", "İ\ud800", "x" * 500, "\0", "a b", "😀"], [], ["can"], ["The", "lotion", "saw"]]
+
+
+def small_bilstm_crf(corpus):
+    tagger = tagging.BiLSTMCRFTagger.train(corpus, width=8, hidden=8, epochs=6, rate=0.03)
+    return tagger.train_network(corpus, "cnn", epochs=1)
+
+
+TRAINERS = {
+    "hmm": HMMTagger.train,
+    "crf": CRFTagger.train,
+    "vocrf": lambda corpus: CRFTagger.train(corpus, budget=20),
+    "bilstm-crf": small_bilstm_crf,
+}
+
+
+@pytest.fixture(scope="module", params=TRAINERS)
+def tagger(request):
+    return TRAINERS[request.param](english(200))
+
+
+def test_is_an_nltk_tagger_that_learns(tagger):
+    assert isinstance(tagger, TaggerI)
+    assert tagger.accuracy(english(40, seed=1)) == 1
+
+
+def test_a_sentence_is_tagged_alike_alone_and_in_any_batch(tagger):
+    rng = np.random.default_rng(0)
+    sentences = ODD + [rng.permutation(words).tolist() for words in words_of(english(20, seed=2))]
+    tagged = tagger.tag_sents(iter(sentences))
+    assert words_of(tagged) == sentences
+    assert tagged == [tagger.tag(tuple(words)) for words in sentences]
+    assert tagged[::-1] == tagger.tag_sents(sentences[::-1])
+    assert tagger.tag_sents([]) == []
+
+
+def test_a_very_long_sentence(tagger):
+    sentence = [("the", "DET"), ("can", "NOUN"), ("walked", "VERB")] * 1000
+    assert tagger.accuracy([sentence]) == 1
+
+
+def test_what_is_not_a_list_of_words_is_refused(tagger):
+    with pytest.raises(InputError, match="list of words"):
+        tagger.tag("the dog")
+    with pytest.raises(InputError, match="A word is a string"):
+        tagger.tag([("the", "DET")])
+
+
+def test_saves_and_loads(tagger, tmp_path):
+    tagger.save(tmp_path / "first")
+    loaded = load_tagger(tmp_path / "first")
+    assert loaded.tag_sents(ODD) == tagger.tag_sents(ODD) and loaded.made == tagger.made
+    loaded.save(tmp_path / "second")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+
+
+def test_every_damaged_array_is_refused(tagger, tmp_path):
+    tagger.save(tmp_path / "whole")
+    saved = saving._read(tmp_path / "whole")
+    for name, array in saved.arrays.items():
+        spoiled = [array[: len(array) // 2]] if name != "templates" else []
+        if array.dtype.kind in "if":
+            spoiled.append(np.full_like(array, 10**6 if array.dtype.kind == "i" else np.nan))
+        for damaged in spoiled:
+            saving.save(tmp_path / "bad", saved._replace(arrays=saved.arrays | {name: damaged}))
+            with pytest.raises(InputError, match="damaged"):
+                load_tagger(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("kind", TRAINERS)
+def test_taggers_saved_by_the_first_release_still_work(kind):
+    assert load_tagger(RELEASED / f"{kind}.tagger").accuracy(english(40, seed=1)) == 1
+
+
+@pytest.mark.parametrize("kind", TRAINERS)
+def test_tiny_and_bad_corpora(kind):
+    assert TRAINERS[kind]([[], [("-LRB-", "X")]]).tag(["(", "b"]) == [("(", "X"), ("b", "X")]
+    with pytest.raises(InputError, match="no tagged sentences"):
+        TRAINERS[kind]([[]])
+    with pytest.raises(InputError, match="not a \\(word, tag\\)"):
+        TRAINERS[kind]([["to", "be"]])
+
+
+@pytest.mark.parametrize("kind", ["hmm", "crf"])
+def test_typed_brackets_find_a_treebanks_escapes(kind):
+    tagger = TRAINERS[kind]([[("-LRB-", "OPEN")], [("-RRB-", "CLOSE")]] * 20)
+    assert tagger.tag_sents([["("], [")"]]) == [[("(", "OPEN")], [(")", "CLOSE")]]
+
+
+def test_feature_taggers_do_without_torch():
+    program = (
+        "import sys; from parsegym.tagging import load_tagger;"
+        "[load_tagger(path).tag(['a']) for path in sys.argv[1:]]; sys.exit('torch' in sys.modules)"
+    )
+    paths = [os.fspath(RELEASED / f"{kind}.tagger") for kind in ("hmm", "crf")]
+    subprocess.run([sys.executable, "-c", program, *paths], check=True)
