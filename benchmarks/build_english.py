@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from nltk import Tree
 
+from parsegym.agents.holding_out import split
 from parsegym.agents.neural import NeuralScorer, fit_neural
 from parsegym.agents.span_cky import SpanCky
 from parsegym.core import saving
@@ -63,6 +64,8 @@ def main() -> None:
         f1 = span_cky_f1(grammar, scorer, dev)
         print(f"{time.process_time():5.0f} s  loss {loss:.3f}  F1 {f1:.2f}", flush=True)
 
+    fitting = split(len(trees)).fitting
+    trees, chances = [trees[k] for k in fitting], [chances[k] for k in fitting]
     fit_neural(trees, grammar, epochs=options.epochs, chances=chances, after_epoch=checkpoint)
 
 

@@ -1,0 +1,34 @@
+"""Which trees fit the span scorer, which the policy practises on, and which judge it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+
+LEAST_TREES = 10
+_MOST_FOR_POLICY = 2000
+_BLOCKS = 80
+
+
+class Parts(NamedTuple):
+    """Indices into a treebank."""
+
+    fitting: np.ndarray
+    practice: np.ndarray
+    held_out: np.ndarray
+
+
+def split(count: int) -> Parts:
+    """Keep up to a quarter of the trees from the scorer, which is too sure of those it has seen.
+
+    They come in runs, because neighbouring sentences share their rare words. No seed changes
+    them, so a model that is trained further still practises on sentences new to its scorer.
+    """
+    if count < LEAST_TREES:
+        raise InputError(f"training needs at least {LEAST_TREES} trees, but there are {count}")
+    kept = min(_MOST_FOR_POLICY, max(count // 10, min(count // 4, 200), 4))
+    blocks = min(_BLOCKS, kept)
+    runs = (np.arange(blocks) * count // blocks)[:, None] + np.arange(kept // blocks)
+    judges = np.arange(blocks) % 4 == 3
+    return Parts(np.setdiff1d(np.arange(count), runs), runs[~judges].ravel(), runs[judges].ravel())
