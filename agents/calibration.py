@@ -1,4 +1,4 @@
-"""The supervised start: weights under which a priority is the log-odds that its item is gold."""
+"""Weights under which a priority is the log-odds that its item is gold."""
 
 import numpy as np
 from scipy.special import expit
@@ -11,11 +11,11 @@ _RIDGE = 1.0
 
 
 def calibrate(
-    practice: Practice, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator, count: int
+    practice: Practice, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Fit the `free` features by logistic regression on what searches under `weights` push."""
     rows, targets, importance = [], [], []
-    for index in rng.permutation(len(practice))[:count]:
+    for index in range(len(practice)):
         practice.run(weights, index)
         chart = practice.agenda.space.chart
         pushes = chart.pushes[: chart.status["pushes"][0]]

@@ -47,7 +47,9 @@ def check_shapes(weights: Mapping[str, np.ndarray], rows: int, phrases: int, lab
     for name, shape in shapes.items():
         array = weights[name]
         require(array.shape == shape and array.size > 0, f"{name} must have shape {shape}")
-        require(array.dtype == np.float32 and np.isfinite(array).all(), f"{name} must be finite floats")
+        require(
+            array.dtype == np.float32 and np.isfinite(array).all(), f"{name} must be finite floats"
+        )
     return layers
 
 

@@ -55,15 +55,14 @@ def explore(
     practice: Practice,
     weights: np.ndarray,
     basis: np.ndarray,
-    indices: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A step for the weights, of about one unit of the basis in each direction."""
-    noise = rng.standard_normal((len(indices), basis.shape[1]))
-    gains = np.empty(len(indices))
-    for k, (index, shift) in enumerate(zip(indices, noise @ basis.T, strict=True)):
+    noise = rng.standard_normal((len(practice), basis.shape[1]))
+    gains = np.empty(len(practice))
+    for index, shift in enumerate(noise @ basis.T):
         up = practice.earned(practice.run(within_bounds(weights + shift), index), index)
         down = practice.earned(practice.run(within_bounds(weights - shift), index), index)
-        gains[k] = up - down
+        gains[index] = up - down
     size = np.linalg.norm(gains)
     return basis @ (gains @ noise) / size if size > 0 else np.zeros(len(weights))

@@ -123,7 +123,14 @@ def _popped(items: Items, symbol: int, start: int, end: int) -> int:
 
 @helper
 def _improve(
-    levels: Levels, items: Items, symbol: int, start: int, end: int, score: float, rule: int, split: int
+    levels: Levels,
+    items: Items,
+    symbol: int,
+    start: int,
+    end: int,
+    score: float,
+    rule: int,
+    split: int,
 ) -> None:
     # Only rounding could improve a popped item, and following it might close a unary cycle.
     if not _popped(items, symbol, start, end):
@@ -165,7 +172,9 @@ def search(semiring: MaxPlus, levels: Levels, items: Items, leaves: np.ndarray) 
                 continue
             counts[POPS] += 1
             score = bound[row, symbol] = items.outside[row, symbol]
-            for index in range(levels.first_refinement[symbol], levels.first_refinement[symbol + 1]):
+            for index in range(
+                levels.first_refinement[symbol], levels.first_refinement[symbol + 1]
+            ):
                 _enqueue(levels.symbols, items, np.int64(levels.refinements[index]), start, end)
             for index in range(downward.first[symbol], downward.first[symbol + 1]):
                 child = np.int64(downward.target[index])

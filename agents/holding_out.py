@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
-
-LEAST_TREES = 10
+_TOO_FEW_TO_SPLIT = 20
 _MOST_FOR_POLICY = 2000
 _BLOCKS = 80
 
@@ -25,8 +23,8 @@ def split(count: int) -> Parts:
     They come in runs, because neighbouring sentences share their rare words. No seed changes
     them, so a model that is trained further still practises on sentences new to its scorer.
     """
-    if count < LEAST_TREES:
-        raise InputError(f"training needs at least {LEAST_TREES} trees, but there are {count}")
+    if count < _TOO_FEW_TO_SPLIT:
+        return Parts(*[np.arange(count)] * 3)
     kept = min(_MOST_FOR_POLICY, max(count // 10, min(count // 4, 200), 4))
     blocks = min(_BLOCKS, kept)
     runs = (np.arange(blocks) * count // blocks)[:, None] + np.arange(kept // blocks)

@@ -85,6 +85,8 @@ def _sum_rows(weights: np.ndarray, rows: np.ndarray, begin: np.ndarray, end: np.
 class LinearScorer:
     """z(label, i, j) is a sum of weights for the features of boundaries i and j, and the width."""
 
+    kind = "linear"
+
     def __init__(
         self, grammar: Grammar, keys: np.ndarray, weights: np.ndarray, width: np.ndarray
     ) -> None:
@@ -94,6 +96,10 @@ class LinearScorer:
         self.width = width
         self._row_of = np.full(_key_count(grammar), -1, np.int32)
         self._row_of[keys] = np.arange(len(keys))
+
+    @property
+    def labels(self) -> list[str]:
+        return self.grammar.labels
 
     def rows(self, sentences: Sentences, forget: int = 0) -> np.ndarray:
         return self._row_of[_feature_keys(self.grammar, sentences, forget)]
@@ -113,9 +119,15 @@ class LinearScorer:
             span, template = np.nonzero((touched >= 0) & (column < self.weights.shape[1])[:, None])
             np.add.at(self.weights, (touched[span, template], column[span]), step[span])
 
+    def snapshot(self) -> "LinearScorer":
+        weights = self.weights.astype(np.float16).astype(np.float32)
+        return LinearScorer(self.grammar, self.keys, weights, self.width.copy())
+
     def to_saved(self) -> Saved:
         weights = self.weights.astype(np.float16)
-        return Saved("linear", {}, {"keys": self.keys, "weights": weights, "width": self.width.copy()})
+        return Saved(
+            self.kind, {}, {"keys": self.keys, "weights": weights, "width": self.width.copy()}
+        )
 
     @classmethod
     def from_saved(cls, saved: Saved, grammar: Grammar) -> "LinearScorer":
@@ -123,7 +135,9 @@ class LinearScorer:
         labels = len(grammar.labels)
         require_indices(keys, _key_count(grammar), "the span scorer's features")
         fits = weights.shape == (len(keys), labels + grammar.phrase_count)
-        require(fits and width.shape == (_WIDTHS, labels), "the span scorer does not fit the grammar")
+        require(
+            fits and width.shape == (_WIDTHS, labels), "the span scorer does not fit the grammar"
+        )
         require(np.isfinite(weights).all() and np.isfinite(width).all(), "a weight is not finite")
         return cls(grammar, keys, weights.astype(np.float32), width.astype(np.float32))
 

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
     from .neural_learner import Learner
 
-KIND = "neural"
 Encoder = Union[str, PathLike[str], "nn.Module", None]
 _SCALE = ".scale"
 
@@ -67,6 +66,8 @@ class NeuralScorer:
 
     With the built-in encoder it scores in compiled code, and needs PyTorch only to learn.
     """
+
+    kind = "neural"
 
     def __init__(
         self,
@@ -118,8 +119,12 @@ class NeuralScorer:
             self._learning().reinforce(sentences, spans, gradient)
             self._arrays = self._compiled = None
 
+    def snapshot(self) -> "NeuralScorer":
+        learner = None if self._learner is None else self._learner.copy()
+        return NeuralScorer(self._fields, self._stored(), learner)
+
     def to_saved(self) -> Saved:
-        return Saved(KIND, dict(self._fields), dict(self._stored()))
+        return Saved(self.kind, dict(self._fields), dict(self._stored()))
 
     def rounded(self) -> "NeuralScorer":
         """A copy that saves in a third of the space: 8-bit embeddings, and 16 bits for the rest."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import deepcopy
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -126,6 +127,10 @@ class Learner:
                 network = DenseNetwork(module.cpu(), phrases)
         _load(network, weights, strict=True)
         return cls(network, fields)
+
+    def copy(self) -> "Learner":
+        """With no optimizer state, like one that is restored from a file."""
+        return Learner(deepcopy(self.network), self.fields)
 
     @contextmanager
     def fitting(self, sentences: Sentences, dropout: float) -> Iterator[Network]:

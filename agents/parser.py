@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from nltk import Tree
@@ -14,11 +14,11 @@ from ..core.errors import InputError
 from ..core.saving import Saved, StrPath
 from ..envs.chart import MAX_WORDS
 from ..grammar import Grammar
+from ..grammar.pcfg import is_notation
 from .priority import Priority
 from .search import Decoded, Sentences
 from .searches import make_search
 
-BUNDLED = {"english": Path(__file__).with_name("english.safetensors")}
 DEFAULT_MAX_LENGTH = 500
 _STREAM_SENTENCES = 256
 
@@ -56,8 +56,6 @@ class Parser(ParserI):
         max_length: int = DEFAULT_MAX_LENGTH,
         **options: Any,
     ) -> None:
-        if not 1 <= max_length <= MAX_WORDS:
-            raise InputError(f"max_length is {max_length}, but must be from 1 to {MAX_WORDS}")
         self._grammar = grammar
         self.priority = priority
         self.search_name = search or ("cky" if priority is None else "learned")
@@ -65,16 +63,30 @@ class Parser(ParserI):
         self._options = options
         self._search = make_search(self.search_name, grammar, priority, **options)
 
+    @property
+    def max_length(self) -> int:
+        return self._max_length
+
+    @max_length.setter
+    def max_length(self, words: int) -> None:
+        if not 1 <= words <= MAX_WORDS:
+            raise InputError(f"max_length is {words}, but must be from 1 to {MAX_WORDS}")
+        self._max_length = words
+
     @classmethod
     def load(
         cls,
         model: "StrPath | Grammar | Parser" = "english",
         search: str | None = None,
         max_length: int = DEFAULT_MAX_LENGTH,
+        encoder: Any = None,
         **options: Any,
     ) -> "Parser":
-        """Open a bundled model by name, a saved model, a saved grammar or a `.pcfg` file."""
-        return cls(*load_model(model), search, max_length, **options)
+        """Open a bundled model by name, a saved model, a saved grammar or a `.pcfg` file.
+
+        A model that was trained on a `torch.nn.Module` of your own needs one like it as `encoder`.
+        """
+        return cls(*load_model(model, encoder), search, max_length, **options)
 
     def save(self, path: StrPath) -> None:
         """Write the grammar and the priority to one file."""
@@ -139,24 +151,26 @@ class Parser(ParserI):
         return f"<Parser: {self.search_name} search on {self._grammar!r}>"
 
 
-def load_model(model: StrPath | Grammar | Parser) -> tuple[Grammar, Priority | None]:
+def load_model(
+    model: StrPath | Grammar | Parser, encoder: Any = None
+) -> tuple[Grammar, Priority | None]:
     if isinstance(model, Parser):
         return model.grammar(), model.priority
     if isinstance(model, Grammar):
         return model, None
-    path = BUNDLED.get(model, model) if isinstance(model, str) else model
-    if ".pcfg" in [suffix.lower() for suffix in Path(path).suffixes[-2:]]:
-        return Grammar.load(path), None
-    return saving.load(path, {"parser": _from_saved, "grammar": _from_saved})
+    if is_notation(model):
+        return Grammar.load(model), None
+    build = partial(_from_saved, encoder=encoder)
+    return saving.load(model, {"parser": build, "grammar": build})
 
 
-def _from_saved(saved: Saved) -> tuple[Grammar, Priority | None]:
+def _from_saved(saved: Saved, encoder: Any) -> tuple[Grammar, Priority | None]:
     if saved.kind == "grammar":
         return Grammar.from_saved(saved), None
     grammar = Grammar.from_saved(saved.part("grammar"))
     if "priority" not in saved.fields:
         return grammar, None
-    return grammar, Priority.from_saved(saved.part("priority"), grammar)
+    return grammar, Priority.from_saved(saved.part("priority"), grammar, encoder)
 
 
 def _words_and_tags(sentence: Sequence[Any]) -> tuple[Sequence[str], Sequence[str]]:

@@ -38,8 +38,9 @@ def policy_gradient(
     rewards = np.zeros((len(practice), ROLLOUTS))
     scores = np.zeros((len(practice), ROLLOUTS, 2, len(weights)))  # the model's, then the oracle's
     by_spans = []
+    golds = [practice.gold_items(index) for index in range(len(practice))]
     for index, rollout in np.ndindex(rewards.shape):
-        gold, seed = practice.gold_items(index), int(rng.integers(2**63))
+        gold, seed = golds[index], int(rng.integers(2**63))
         outcome, steps = sampler.roll_out(practice.batch, weights, index, gold, mixture, seed)
         rewards[index, rollout] = practice.earned(outcome, index)
         for by_oracle in np.unique(steps["by_oracle"]).tolist():

@@ -1,24 +1,25 @@
 """Sentences with gold trees, made ready for a policy to be tried on them."""
 
-import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from nltk import Tree
 
-from ..core.errors import InputError
 from ..core.kernels import kernel
 from ..corpus.trees import words_of
 from ..envs.batch import Batch
 from ..envs.chart import Chart
 from ..envs.features import item_features
 from ..envs.greedy import Outcome, search
-from ..envs.reward import Costs, Reward, RewardFunction, answers_for, node_accuracy
+from ..envs.reward import Costs, Reward, RewardFunction, answers_for, checked_reward, node_accuracy
 from ..envs.rules import RuleIndex
 from ..envs.weights import FEATURE_COUNT
 from .priority import AgendaSearch
+
+# Words seen this rarely count as unknown. The lexicon has seen the training sentences, which would
+# otherwise look easier than new ones are.
+RARE = 2
 
 
 class Tally(NamedTuple):
@@ -38,36 +39,20 @@ def _write_features(
 
 
 class Practice:
-    """Runs weights on numbered sentences, and says what each run earns.
+    """Runs weights on numbered sentences, and says what each run earns."""
 
-    `forget` makes words seen that rarely count as unknown. The lexicon has seen the training
-    sentences, so without it they would look easier than new ones are.
-    """
-
-    def __init__(
-        self, agenda: AgendaSearch, trees: Sequence[Tree], reward: RewardFunction, forget: int
-    ) -> None:
-        self.agenda, self.trees, self.reward, self.forget = agenda, trees, reward, forget
+    def __init__(self, agenda: AgendaSearch, trees: Sequence[Tree], reward: RewardFunction) -> None:
+        self.agenda, self.trees, self.reward = agenda, trees, reward
         self.sentences = [words_of(tree) for tree in trees]
+        self.batch = agenda.prepare(self.sentences, forget=RARE)
         self._answers = answers_for(agenda.grammar, trees)
-        self._gold: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.trees)
 
-    @cached_property
-    def batch(self) -> Batch:
-        """All the sentences, under the span scorer as it was at the last `refresh`."""
-        return self.agenda.prepare(self.sentences, forget=self.forget)
-
-    def refresh(self) -> None:
-        self.__dict__.pop("batch", None)
-
     def gold_items(self, index: int) -> np.ndarray:
-        if index not in self._gold:
-            items = self.agenda.grammar.gold_items(self.trees[index], self.forget)
-            self._gold[index] = np.ascontiguousarray(items, np.int32)
-        return self._gold[index]
+        items = self.agenda.grammar.gold_items(self.trees[index], RARE)
+        return np.ascontiguousarray(items, np.int32)
 
     def run(self, weights: np.ndarray, index: int) -> Outcome:
         return search(self.agenda.space, self.batch, weights, index, self.agenda.priority.budget)
@@ -82,17 +67,17 @@ class Practice:
         words, reward = self.sentences[index], self.reward
         costs = Costs(outcome.pops, outcome.pushes, len(words))
         if type(reward) is Reward:
-            accuracy = node_accuracy(outcome.nodes, self._answers, index, reward.accuracy == "recall")
+            accuracy = node_accuracy(
+                outcome.nodes, self._answers, index, reward.accuracy == "recall"
+            )
             return accuracy + reward.alpha * reward.speed(costs)
-        value = float(reward(self.agenda.grammar.tree(outcome.nodes, words), self.trees[index], costs))
-        if not math.isfinite(value):
-            raise InputError(f"the reward is {value} for {' '.join(words)!r}; it must be finite")
-        return value
+        tree = self.agenda.grammar.tree(outcome.nodes, words)
+        return checked_reward(reward, tree, self.trees[index], costs)
 
-    def tally(self, weights: np.ndarray, indices: Sequence[int] | None = None) -> Tally:
+    def tally(self, weights: np.ndarray) -> Tally:
         """Decode greedily, as the finished parser will."""
         rows = []
-        for index in range(len(self)) if indices is None else indices:
+        for index in range(len(self)):
             outcome = self.run(weights, index)
             rows.append((self.earned(outcome, index), outcome.pops, outcome.pushes))
         return Tally(*np.mean(rows, axis=0).tolist())

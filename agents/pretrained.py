@@ -77,7 +77,9 @@ class Pretrained(nn.Module):
             pieces = tokenizer.backend_tokenizer.to_str()
         except (OSError, ValueError, AttributeError) as error:
             cause = str(error).splitlines()[0]
-            raise InputError(f"cannot load this as a Hugging Face encoder: {cause}", name) from error
+            raise InputError(
+                f"cannot load this as a Hugging Face encoder: {cause}", name
+            ) from error
         config = json.loads(model.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)
         layers = model.config.num_hidden_layers
@@ -123,7 +125,9 @@ class Pretrained(nn.Module):
         if self._room > 0:
             self._memory |= found
             self._room -= sum(vectors.nbytes for vectors in found.values())
-        return torch.cat([found[key] if key in found else self._memory[key] for key in keys]).float()
+        return torch.cat(
+            [found[key] if key in found else self._memory[key] for key in keys]
+        ).float()
 
     def split(self, words: Sequence[str]) -> list[list[int]]:
         """Each word's sub-words, of which there is at least one."""

@@ -1,5 +1,6 @@
 """A priority function, and the agenda search that follows it."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,18 +9,17 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.saving import Saved, require
-from ..envs.batch import Batch, BoundsFunction, prepare
+from ..envs.batch import BOUNDS, Batch, bounds_function, prepare
 from ..envs.chart import Workspace
 from ..envs.greedy import UNLIMITED, search
 from ..envs.rules import rule_index
-from ..envs.weights import weight_vector
+from ..envs.weights import EFFORT, weight_vector
 from ..grammar import Grammar
 from .scorer import SpanScorer
 from .search import Decoded, Sentences
 
-# The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
-BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
 _BATCH_WORDS = 4096
+_NARROWEST_BEAM = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,21 @@ class Priority:
         if not 1 <= self.budget <= UNLIMITED:
             raise InputError(f"the budget is {self.budget}, but must be from 1 to {UNLIMITED}")
 
+    @property
+    def kind(self) -> str:
+        """`neural` or `linear` by its span scorer, or `paper` with none."""
+        return "paper" if self.scorer is None else self.scorer.kind
+
     def with_effort(self, effort: float) -> "Priority":
         """Stop later and prune less, by `effort` units of priority; or the reverse if negative."""
         if not np.isfinite(effort):
             raise InputError(f"effort is {effort}, but must be a finite number")
         weights = {"stop_bias": 0.0, **self.weights}
-        for name, sign in (("stop_bias", -1), ("floor", -1), ("span_floor", -1), ("beam", 1)):
+        for name, sign in EFFORT.items():
             if name in weights:
                 weights[name] += sign * effort
+        if effort and "beam" in weights:
+            weights["beam"] = max(weights["beam"], min(self.weights["beam"], _NARROWEST_BEAM))
         return replace(self, weights=weights)
 
     def to_saved(self) -> Saved:
@@ -64,9 +71,10 @@ class Priority:
         return saved if self.scorer is None else saved.with_part("scorer", self.scorer.to_saved())
 
     @classmethod
-    def from_saved(cls, saved: Saved, grammar: Grammar) -> "Priority":
-        fields = saved.fields
-        scorer = _scorer_from_saved(saved.part("scorer"), grammar) if "scorer" in fields else None
+    def from_saved(cls, saved: Saved, grammar: Grammar, encoder: Any = None) -> "Priority":
+        fields, scorer = saved.fields, None
+        if "scorer" in fields:
+            scorer = _scorer_from_saved(saved.part("scorer"), grammar, encoder)
         return cls(
             dict(fields["weights"]),
             scorer,
@@ -76,7 +84,7 @@ class Priority:
         )
 
 
-def _scorer_from_saved(saved: Saved, grammar: Grammar) -> SpanScorer:
+def _scorer_from_saved(saved: Saved, grammar: Grammar, encoder: Any) -> SpanScorer:
     require(saved.kind in ("linear", "neural"), f"there is no span scorer of kind {saved.kind!r}")
     if saved.kind == "linear":
         from .linear import LinearScorer
@@ -84,22 +92,20 @@ def _scorer_from_saved(saved: Saved, grammar: Grammar) -> SpanScorer:
         return LinearScorer.from_saved(saved, grammar)
     from .neural import NeuralScorer
 
-    return NeuralScorer.from_saved(saved)
+    return NeuralScorer.from_saved(saved, copy.deepcopy(encoder))
 
 
 class AgendaSearch:
     """Greedy best-first search on the compiled engine. It is not for two threads at once."""
 
     def __init__(self, grammar: Grammar, priority: Priority) -> None:
+        if priority.scorer is not None and priority.scorer.labels != grammar.labels:
+            raise InputError("the priority was trained for a grammar with other labels")
         self.grammar = grammar
         self.priority = priority
         self.space = Workspace(rule_index(grammar))
         self._weights = weight_vector(priority.weights)
-        self._bounds: BoundsFunction | None = None
-        if priority.bounds is not None:
-            from ..grammar import bounds
-
-            self._bounds = getattr(bounds, BOUNDS[priority.bounds])(grammar).bounds
+        self._bounds = bounds_function(grammar, priority.bounds)
 
     def prepare(
         self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0

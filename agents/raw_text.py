@@ -65,7 +65,9 @@ def _sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     for (_, first), (last, _) in zip([(0, 0), *breaks], [*breaks, (len(text), 0)], strict=True):
         paragraph, opening, closing = text[first:last], 0, 0
         for start, end in _punkt().span_tokenize(paragraph):
-            if closing and not _continues(paragraph[max(0, closing - 12) : closing], paragraph[start:end]):
+            if closing and not _continues(
+                paragraph[max(0, closing - 12) : closing], paragraph[start:end]
+            ):
                 yield first + opening, first + closing
                 opening = start
             closing = end

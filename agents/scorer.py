@@ -10,6 +10,12 @@ from .search import Sentences
 
 
 class SpanScorer(Protocol):
+    kind: str
+
+    @property
+    def labels(self) -> list[str]:
+        """The grammar labels that the tables' columns stand for."""
+
     def tables(self, sentences: Sentences) -> SpanTables:
         """Everything that is computed once a sentence, for a batch."""
 
@@ -20,6 +26,9 @@ class SpanScorer(Protocol):
             spans: int32 (k, 4): index into `sentences`, label, start, end.
             gradient: float32 (k,): the derivative by each span's score z.
         """
+
+    def snapshot(self) -> "SpanScorer":
+        """An independent copy, which scores exactly as it will once saved and loaded."""
 
     def to_saved(self) -> Saved:
         """The weights, as a copy that later steps do not change."""

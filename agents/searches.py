@@ -1,8 +1,8 @@
 """The searches that `--search` names. Each takes a grammar, a priority and its own options."""
 
-import inspect
 import math
 from collections.abc import Callable
+from numbers import Real
 
 from ..core.errors import InputError
 from ..envs.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
@@ -54,6 +54,24 @@ def _beam_cky(grammar: Grammar, _: Priority | None, *, beam: float = 8.0) -> Sea
     return Cky(grammar, beam=beam)
 
 
+def _hierarchical_a_star(grammar: Grammar, _: Priority | None) -> Search:
+    from .hastar import HierarchicalAStar
+
+    return HierarchicalAStar(grammar)
+
+
+def _coarse_to_fine(grammar: Grammar, _: Priority | None, *, threshold: float = 1e-4) -> Search:
+    from .coarse_to_fine import CoarseToFine
+
+    return CoarseToFine(grammar, threshold)
+
+
+def _max_rule(grammar: Grammar, _: Priority | None, *, threshold: float = 1e-5) -> Search:
+    from .coarse_to_fine import CoarseToFine
+
+    return CoarseToFine(grammar, threshold, max_rule=True)
+
+
 def _span_cky(grammar: Grammar, priority: Priority | None) -> Search:
     from .span_cky import SpanCky
 
@@ -67,8 +85,11 @@ SEARCHES: dict[str, Callable[..., Search]] = {
     "cky": _cky,
     "ucs": _uniform_cost,
     "astar": _a_star,
+    "hastar": _hierarchical_a_star,
     "fom": _figure_of_merit,
     "beam": _beam_cky,
+    "coarse-to-fine": _coarse_to_fine,
+    "max-rule": _max_rule,
     "span-cky": _span_cky,
 }
 
@@ -78,8 +99,11 @@ def make_search(
 ) -> Search:
     if name not in SEARCHES:
         raise InputError(f"there is no search {name!r}; choose from {', '.join(SEARCHES)}")
-    known = list(inspect.signature(SEARCHES[name]).parameters)[2:]
-    if unknown := [option for option in options if option not in known]:
-        offered = ", ".join(known) or "none"
-        raise InputError(f"the search {name!r} has no option {unknown[0]!r}; it has {offered}")
+    known = SEARCHES[name].__kwdefaults__ or {}
+    for option, value in options.items():
+        if option not in known:
+            offered = ", ".join(known) or "none"
+            raise InputError(f"the search {name!r} has no option {option!r}; it has {offered}")
+        if isinstance(known[option], float) and not isinstance(value, Real):
+            raise InputError(f"{option} is {value!r}, but must be a number")
     return SEARCHES[name](grammar, priority, **options)

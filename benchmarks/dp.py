@@ -64,7 +64,9 @@ def compare(task, device, ours, **peers):
         times[name], have = milliseconds(run, device)
         torch.testing.assert_close(convert(have), want, atol=2e-3, rtol=1e-3)
     shown = ", ".join(f"{name} {value:.1f}" for name, value in times.items())
-    print(f"| {task} | {own_time:.2f} | {shown} | {min(times.values()) / own_time:.1f} |", flush=True)
+    print(
+        f"| {task} | {own_time:.2f} | {shown} | {min(times.values()) / own_time:.1f} |", flush=True
+    )
 
 
 def chains(labels, device, supar, n=30):
@@ -104,7 +106,12 @@ def chains(labels, device, supar, n=30):
             lambda edges: torch_struct.LinearChain.from_parts(edges)[0].to(device),
         )
     task = f"Chain, {labels} labels"
-    compare(f"{task}: log Z and gradient", device, with_gradient(lambda: ours().log_partition(), *inputs), **sums)
+    compare(
+        f"{task}: log Z and gradient",
+        device,
+        with_gradient(lambda: ours().log_partition(), *inputs),
+        **sums,
+    )
     compare(f"{task}: Viterbi", device, lambda: ours().argmax(), **best)
 
 
@@ -137,12 +144,15 @@ def span_trees(device, supar, n=40, labels=30):
         with_gradient(lambda: dp.SpanTree(scores, lengths).log_partition(), scores),
         **{
             "torch-struct": (
-                with_gradient(lambda: torch_struct.TreeCRF(inclusive, lengths).partition, inclusive),
+                with_gradient(
+                    lambda: torch_struct.TreeCRF(inclusive, lengths).partition, inclusive
+                ),
                 lambda result: (result[0], torch.nn.functional.pad(result[1], (0, 0, 1, 0))),
             ),
             "SuPar": (
                 with_gradient(
-                    lambda: supar.ConstituencyCRF(square.logsumexp(-1), lengths).log_partition, square
+                    lambda: supar.ConstituencyCRF(square.logsumexp(-1), lengths).log_partition,
+                    square,
                 ),
                 lambda result: (result[0], result[1][:, :n]),
             ),

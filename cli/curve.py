@@ -20,7 +20,8 @@ def curve(
     search: Annotated[
         list[str] | None,
         typer.Option(
-            help="A baseline to draw; repeat it for more.", show_default="those that suit the models"
+            help="A baseline to draw; repeat it for more.",
+            show_default="those that suit the models",
         ),
     ] = None,
     max_length: Annotated[int, typer.Option(min=1, help="Leave out sentences of more words.")] = 40,

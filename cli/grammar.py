@@ -39,10 +39,12 @@ def grammar(
     punctuation: Punctuation = None,
 ) -> None:
     """Estimate a grammar from a treebank."""
+    from ..core.saving import require_file
     from ..grammar import induce
     from ..grammar.pcfg import refuse_notation
 
     refuse_notation(out)
+    require_file(out)
     with progress_bar() as show:
         induced = induce(
             treebank,

@@ -70,7 +70,9 @@ def parse(
     if count := statuses["fallback"]:
         typer.echo(f"Sentences with no full parse, given joined fragments: {count:,}", err=True)
     if count := statuses["too_long"]:
-        typer.echo(f"Sentences over --max-length {max_length}, given a flat tree: {count:,}", err=True)
+        typer.echo(
+            f"Sentences over --max-length {max_length}, given a flat tree: {count:,}", err=True
+        )
 
 
 def _raw_sentences(file: str, split_hyphens: bool) -> Iterator[Sentence]:
@@ -103,4 +105,6 @@ def _json_line(analysis: "Analysis", sentence: Sentence) -> str:
         "pops": analysis.pops,
         "pushes": analysis.pushes,
     }
-    return json.dumps(record if sentence.offsets is None else record | {"offsets": sentence.offsets})
+    return json.dumps(
+        record if sentence.offsets is None else record | {"offsets": sentence.offsets}
+    )

@@ -16,6 +16,8 @@ from .errors import InputError
 FORMAT_VERSION = 1
 _HEADER_KEY = "parsegym"
 
+BUNDLED = {"english": Path(__file__).parents[1] / "models" / "english.safetensors"}
+
 StrPath = str | os.PathLike[str]
 Built = TypeVar("Built")
 
@@ -47,8 +49,7 @@ class Saved(NamedTuple):
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """Open a binary file that replaces `path` only if the block ends without an error."""
     target = Path(path)
-    if target.is_dir():
-        raise InputError("is a folder; name a file to write", target)
+    require_file(target)
     if target.exists() and not target.is_file():
         # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
         with target.open("wb") as stream:
@@ -67,6 +68,23 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def require_folder(path: StrPath) -> None:
+    """Refuse, before any long work, a path where no folder can be."""
+    nearest = next(each for each in (Path(path), *Path(path).parents) if each.exists())
+    if not nearest.is_dir():
+        raise InputError("is a file, where a folder is needed", nearest)
+    if not os.access(nearest, os.W_OK):
+        raise InputError("is a folder that cannot be written to", nearest)
+
+
+def require_file(path: StrPath) -> None:
+    """The same for a file that is to be written."""
+    if Path(path).is_dir():
+        raise InputError("is a folder; name a file to write", path)
+    if Path(path).is_file() or not Path(path).exists():
+        require_folder(Path(path).parent)
+
+
 def save(path: StrPath, saved: Saved) -> None:
     header = {"format_version": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields}
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
@@ -75,12 +93,12 @@ def save(path: StrPath, saved: Saved) -> None:
 
 
 def load(path: StrPath, builders: Mapping[str, Callable[[Saved], Built]]) -> Built:
-    """Read a file and hand it to the builder for its kind.
+    """Read a file, or a bundled model by name, and hand it to the builder for its kind.
 
     A builder checks what it is given, with `require` and `require_indices`, because compiled
     code does not check bounds. Whatever it finds wrong is reported against the file.
     """
-    saved = _read(path)
+    saved = _read(BUNDLED.get(path, path) if isinstance(path, str) else path)
     if saved.kind not in builders:
         raise InputError(f"holds a {saved.kind}, where a {' or '.join(builders)} is needed", path)
     try:

@@ -76,7 +76,9 @@ def brackets(tree: Tree, positions: Sequence[int]) -> Counter[Bracket]:
     )
 
 
-def match(test: Tree | None, gold: Tree, punctuation: Collection[str] = PENN.punctuation) -> Matches:
+def match(
+    test: Tree | None, gold: Tree, punctuation: Collection[str] = PENN.punctuation
+) -> Matches:
     """Compare two trees over the same words. None, a failed parse, has no brackets.
 
     The gold tags say what is punctuation, so a tagging slip cannot shift the spans.

@@ -78,23 +78,28 @@ def load_treebank(
     for name, value in (("max_length", max_length), ("limit", limit)):
         if value is not None and value < 1:
             raise InputError(f"{name} is {value}, but must be at least 1")
+    with collector_paused():
+        return list(islice(stream_treebank(treebank, conventions, max_length), limit))
+
+
+def stream_treebank(
+    treebank: Treebank, conventions: Conventions, max_length: int | None = None
+) -> Iterator[Tree]:
+    """The trees of `load_treebank`, one at a time."""
     if isinstance(treebank, Tree):
         treebank = [treebank]
     if isinstance(treebank, str | PathLike):
         source, trees = name_of(treebank), read_trees(treebank, conventions)
     else:
         source, trees = None, map(_adopt, treebank, count(1), repeat(conventions))
-    kept = (
-        tree
-        for tree in trees
-        if tree and (max_length is None or len(tagged_words(tree)) <= max_length)
-    )
-    with collector_paused():
-        loaded = list(islice(kept, limit))
-    if not loaded:
+    is_empty = True
+    for tree in trees:
+        if tree and (max_length is None or len(tagged_words(tree)) <= max_length):
+            is_empty = False
+            yield tree
+    if is_empty:
         wanted = "with words" if max_length is None else f"of at most {max_length} words"
         raise InputError(f"the treebank has no trees {wanted}", source)
-    return loaded
 
 
 def _adopt(tree: Tree, number: int, conventions: Conventions) -> Tree:

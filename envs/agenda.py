@@ -14,11 +14,17 @@ STOPPED, EMPTIED, OUT_OF_POPS, OUT_OF_ROOM = range(4)
 
 
 @inline_kernel
+def outranks(priority: float, push: int, entry: np.void) -> bool:
+    """Ties go to the earlier push, so that every agenda over the engine pops in one order."""
+    return (priority > entry.priority) | (priority == entry.priority) & (push < entry.push)
+
+
+@inline_kernel
 def insert(chart: Chart, push: int) -> None:
     heap, priority = chart.heap, chart.pushes[push].priority
     hole = chart.status[0].heap_size
     chart.status[0].heap_size += 1
-    while hole > 0 and heap[np.uint64(hole - 1 >> 1)].priority < priority:
+    while hole > 0 and outranks(priority, push, heap[np.uint64(hole - 1 >> 1)]):
         heap[np.uint64(hole)] = heap[np.uint64(hole - 1 >> 1)]
         hole = hole - 1 >> 1
     heap[hole].priority, heap[hole].push = priority, push
@@ -31,8 +37,9 @@ def remove_top(chart: Chart) -> None:
     size = chart.status[0].heap_size
     hole, child = 0, 1
     while child < size:
-        child += heap[np.uint64(child + 1)].priority > heap[np.uint64(child)].priority
-        if heap[np.uint64(child)].priority <= heap[size].priority:
+        sibling = heap[np.uint64(child + 1)]
+        child += outranks(sibling.priority, sibling.push, heap[np.uint64(child)])
+        if outranks(heap[size].priority, heap[size].push, heap[np.uint64(child)]):
             break
         heap[np.uint64(hole)] = heap[np.uint64(child)]
         hole, child = child, 2 * child + 1

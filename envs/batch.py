@@ -16,6 +16,9 @@ from .weights import CASES
 # A sentence's outside estimates, as (n * (n + 1), columns), and each symbol's column.
 BoundsFunction = Callable[[Axioms], tuple[np.ndarray, np.ndarray]]
 
+# The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
+BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
+
 NO_MARK, COMMA, OPENING, CLOSING, OTHER_MARK = range(5)
 _MARKS = {",": COMMA, ";": COMMA}
 _MARKS |= dict.fromkeys(["(", "[", "{", "-LRB-", "-LSB-", "-LCB-"], OPENING)
@@ -45,6 +48,14 @@ class Batch(NamedTuple):
     spans: SpanTables  # with `output` transposed
     bounds: np.ndarray  # float32, with rows like `SpanTables.dense`; or NO_TABLE
     bound_column: np.ndarray  # int32 (symbols,)
+
+
+def bounds_function(grammar: Grammar, name: str | None) -> BoundsFunction | None:
+    if name is None:
+        return None
+    from ..grammar import bounds
+
+    return getattr(bounds, BOUNDS[name])(grammar).bounds
 
 
 @lru_cache(maxsize=1 << 16)

@@ -113,12 +113,11 @@ class Capacity(NamedTuple):
         return Capacity(*self[:2], *(size << (full >> bit & 1) for bit, size in enumerate(sizes)))
 
 
-def new_chart(rules: RuleIndex, capacity: Capacity, copies: tuple[int, ...] = ()) -> Chart:
-    """An empty chart. With `copies`, every array has those leading axes: a stack of charts."""
+def new_chart(rules: RuleIndex, capacity: Capacity) -> Chart:
     labels = len(rules.first_symbol) - 1
 
     def array(dtype: np.dtype | type, *shape: int) -> np.ndarray:
-        return np.zeros((*copies, *shape), dtype)
+        return np.zeros(shape, dtype)
 
     return Chart(
         status=array(STATUS, 1),
@@ -142,9 +141,13 @@ def new_chart(rules: RuleIndex, capacity: Capacity, copies: tuple[int, ...] = ()
 class Workspace:
     """A chart that is used for one sentence after another, and grows to fit them."""
 
-    def __init__(self, rules: RuleIndex) -> None:
+    def __init__(self, rules: RuleIndex, capacity: Capacity | None = None) -> None:
         self.rules = rules
-        self._allocate(Capacity())
+        self._allocate(capacity or Capacity())
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.chart)
 
     def _allocate(self, capacity: Capacity) -> None:
         self.capacity = capacity
@@ -162,7 +165,7 @@ class Workspace:
 
     def grow(self, full: int) -> bool:
         """Double what ran out. False if the chart is at its limit, so the search must end there."""
-        if sum(array.nbytes for array in self.chart) > MAX_BYTES // 2:
+        if self.nbytes > MAX_BYTES // 2:
             full &= NODES_FULL
         if full:
             self._allocate(self.capacity.doubled(full))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from nltk import Tree
 
 from ..core.errors import InputError
 from ..core.kernels import inline_kernel, kernel
-from ..corpus.brackets import brackets, match, scored_label, scored_positions
+from ..corpus.brackets import Matches, brackets, match, scored_label, scored_positions
+from ..corpus.trees import words_of
 from ..grammar import Grammar
 
 DEFAULT_ALPHA = 0.001
@@ -40,8 +42,8 @@ class Reward:
 
     def __post_init__(self) -> None:
         for name, value in (("alpha", self.alpha), ("push_cost", self.push_cost)):
-            if not 0 <= value < np.inf:
-                raise InputError(f"{name} is {value}, but must be a finite number, 0 or more")
+            if not (isinstance(value, Real) and 0 <= value < np.inf):
+                raise InputError(f"{name} is {value!r}, but must be a finite number, 0 or more")
         if self.accuracy not in ("f1", "recall"):
             raise InputError(f"accuracy is {self.accuracy!r}, but must be 'f1' or 'recall'")
 
@@ -49,7 +51,29 @@ class Reward:
         return -(costs.pops + self.push_cost * costs.pushes) / costs.words
 
     def __call__(self, tree: Tree, gold: Tree, costs: Costs) -> float:
-        return getattr(match(tree, gold), self.accuracy) + self.alpha * self.speed(costs)
+        return self.of(match(tree, gold), costs)
+
+    def of(self, matches: Matches, costs: Costs) -> float:
+        return getattr(matches, self.accuracy) + self.alpha * self.speed(costs)
+
+
+def choose_reward(alpha: float | None, reward: RewardFunction | None) -> RewardFunction:
+    if reward is None:
+        return Reward(DEFAULT_ALPHA if alpha is None else alpha)
+    if not callable(reward):
+        raise InputError(f"reward is {reward!r}; give a function of the tree, gold tree and costs")
+    if alpha is not None:
+        raise InputError(f"alpha={alpha} would have no effect on your own reward; give one of them")
+    return reward
+
+
+def checked_reward(reward: RewardFunction, tree: Tree, gold: Tree, costs: Costs) -> float:
+    value = float(reward(tree, gold, costs))
+    if not np.isfinite(value):
+        raise InputError(
+            f"the reward is {value} for {' '.join(words_of(gold))!r}; it must be finite"
+        )
+    return value
 
 
 class Answers(NamedTuple):
@@ -68,7 +92,7 @@ def answers_for(grammar: Grammar, trees: Sequence[Tree]) -> Answers:
         for label, hidden in zip(grammar.labels, grammar.hidden, strict=True)
     ]
     ids = {name: index for index, name in enumerate(names) if name is not None}
-    positions = [scored_positions(tree) for tree in trees]
+    positions = [scored_positions(tree, grammar.conventions.punctuation) for tree in trees]
     keys = [
         [
             ids.get(label, len(names)) << 32 | start << 16 | end

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..core.errors import InputError
+
 CASES = ("lower", "title", "upper", "digit", "symbol")
 
 ITEM_FEATURES = (
@@ -64,6 +66,9 @@ STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT, FLOOR, BEAM, SPAN_FLOOR, ACCU
 # These stop when the best parse outranks the whole agenda, and prune nothing.
 _DEFAULTS = {"stop_parse": 1.0, "floor": -np.inf, "beam": np.inf, "span_floor": -np.inf}
 
+# The direction in which a search stops later and prunes less.
+EFFORT = {"stop_bias": -1.0, "floor": -1.0, "span_floor": -1.0, "beam": 1.0}
+
 UNIFORM_COST = {"inside": 1.0, "unigram": 1.0}
 A_STAR = {"inside": 1.0, "bound": 1.0}
 FIGURE_OF_MERIT = {"inside": 1.0, "prior": 1.0}
@@ -73,9 +78,9 @@ def weight_vector(weights: Mapping[str, float]) -> np.ndarray:
     """The array that kernels take. A weight that is not named has no effect."""
     for name, value in weights.items():
         if name not in NAMES:
-            raise ValueError(f"There is no weight {name!r}. Choose from {', '.join(NAMES)}.")
+            raise InputError(f"There is no weight {name!r}. Choose from {', '.join(NAMES)}.")
         if not np.isfinite(value) and value != _DEFAULTS.get(name):
-            raise ValueError(f"The weight {name!r} is {value}; it must be finite.")
+            raise InputError(f"The weight {name!r} is {value}; it must be finite.")
     return np.array([weights.get(name, _DEFAULTS.get(name, 0.0)) for name in NAMES], np.float64)
 
 

@@ -74,7 +74,9 @@ def score(
             rows.append(_score_sentence(wanted, found, punctuation, evalb=True))
         elif wanted:
             found = Entry(found.place, rooted(found.tree, conventions) if found.tree else None)
-            rows.append(_score_sentence(rooted(wanted, conventions), found, punctuation, evalb=False))
+            rows.append(
+                _score_sentence(rooted(wanted, conventions), found, punctuation, evalb=False)
+            )
     kept = [row for row in rows if max_length is None or row.length <= max_length]
     if not kept:
         wanted_words = "words" if max_length is None else f"at most {max_length} words"

@@ -160,7 +160,7 @@ class Grammar:
     @classmethod
     def load(cls, path: StrPath) -> "Grammar":
         """Read a saved grammar, the grammar of a saved parser, or a ``.pcfg`` file."""
-        if _is_notation(path):
+        if is_notation(path):
             start, productions = read_pcfg(path)
             try:
                 return cls(**compile_productions(start, productions))
@@ -226,12 +226,12 @@ class Grammar:
         return index_by_label(rules, logp, self.label_of, self.first_symbol, self.counts)
 
 
-def _is_notation(path: StrPath) -> bool:
+def is_notation(path: StrPath) -> bool:
     return Path(path).name.lower().endswith((".pcfg", ".pcfg.gz"))
 
 
 def refuse_notation(path: StrPath) -> None:
     """`load` goes by the file's name, so a saved grammar must not pass for text."""
-    if _is_notation(path):
+    if is_notation(path):
         cause = "a .pcfg file holds text; save the grammar under another name, such as .grammar"
         raise InputError(cause, path)

@@ -169,7 +169,9 @@ def test_weights_of_the_wrong_shape_never_reach_compiled_code(fitted):
     saved = fitted.to_saved()
     for name in set(saved.arrays) - {"width"}:
         with pytest.raises(InputError, match="damaged"):
-            NeuralScorer.from_saved(saved._replace(arrays=saved.arrays | {name: saved.arrays[name][1:]}))
+            NeuralScorer.from_saved(
+                saved._replace(arrays=saved.arrays | {name: saved.arrays[name][1:]})
+            )
     for bad in (saved.arrays["output"] * np.nan, saved.arrays["output"].astype(np.int32)):
         with pytest.raises(InputError, match="finite"):
             NeuralScorer.from_saved(saved._replace(arrays=saved.arrays | {"output": bad}))
@@ -205,6 +207,8 @@ def test_the_bundled_model_parses_without_torch():
         "print(next(parsegym.Parser.load('english').parse('The rain fell on Monday .'.split())))\n"
         "assert 'torch' not in sys.modules"
     )
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
     want = "(S (NP (DT The) (NN rain)) (VP (VBD fell) (PP (IN on) (NP (NNP Monday)))) (. .))"
     assert " ".join(result.stdout.split()) == f"(TOP {want})"

@@ -17,7 +17,10 @@ def shown(text, split_hyphens=True):
     [
         ("Rain fell. It didn't stop!", "Rain fell . | It did n't stop !"),
         ("It didn\u2019t hurt Ann\u2019s dog.", "It did n't hurt Ann 's dog ."),
-        ("Dr. Li saw Fig. 2 (e.g. the top). We left.", "Dr. Li saw Fig. 2 ( e.g. the top ) . | We left ."),
+        (
+            "Dr. Li saw Fig. 2 (e.g. the top). We left.",
+            "Dr. Li saw Fig. 2 ( e.g. the top ) . | We left .",
+        ),
         ("Li et al. found it in the U.S. The end.", "Li et al. found it in the U.S . | The end ."),
         ("J. R. Smith paid $3.50, or 5%.", "J. R. Smith paid $ 3.50 , or 5 % ."),
         ('"Why?" she asked. He said "no."', "`` Why ? '' she asked . | He said `` no . ''"),

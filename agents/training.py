@@ -1,0 +1,163 @@
+"""`train`: from a treebank and a grammar to a parser with a learned priority."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from nltk import Tree
+
+from ..core.errors import InputError
+from ..core.saving import StrPath
+from ..corpus.trees import Treebank, load_treebank, words_of
+from ..envs.reward import Reward, RewardFunction, choose_reward
+from ..grammar import Grammar
+from .checkpoint import Checkpoint, fingerprint
+from .holding_out import split
+from .parser import DEFAULT_MAX_LENGTH, Parser, load_model
+from .policy_training import Epoch, PolicyTrainer, TrainingSettings
+from .priority import Priority
+from .scorer import SpanScorer
+from .starting import supervised_start
+
+if TYPE_CHECKING:
+    from .neural import Encoder
+
+_PRACTICE_LENGTH = 50  # longer sentences cost much and teach the weights nothing new
+
+
+def train(
+    treebank: Treebank,
+    model: StrPath | Grammar | Parser,
+    *,
+    priority: str = "linear",
+    alpha: float | None = None,
+    reward: RewardFunction | None = None,
+    seed: int = 0,
+    features: str = "rich",
+    bounds: str | None = None,
+    encoder: "Encoder" = None,
+    device: str = "cpu",
+    settings: TrainingSettings | None = None,
+    checkpoint: StrPath | None = None,
+    log: Callable[[Epoch], None] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Parser:
+    """Fit a priority to gold trees, then improve it by δ-oracle policy gradient on the reward.
+
+    Args:
+        model: a grammar, or a parser. If that has a priority of the kind asked for, and no
+            `encoder` is given, it is the start.
+        priority: `linear` or `neural`.
+        alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
+        reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
+        features: for a linear priority, `rich` or `paper`.
+        bounds: an outside estimate as one more feature: `context`, `projected` or `posterior`.
+        encoder: for a neural priority, a Hugging Face name or folder, or a `torch.nn.Module`.
+        checkpoint: a file to write after each epoch, and to go on from if it exists.
+        log: called after each epoch.
+        progress: called with a stage's name, the work done and its total.
+
+    Returns:
+        The parser of the epoch with the best held-out reward.
+    """
+    kind = _kind(priority, features, encoder)
+    settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
+    if seed < 0:
+        raise InputError(f"seed is {seed}, but must be 0 or more")
+    reward = choose_reward(alpha, reward)
+    grammar, given = load_model(model)
+    Priority({}, bounds=bounds)  # refuses a wrong name before the long work
+    trees = load_treebank(treebank, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
+    _require_shared_labels(grammar, trees)
+    fitting, practice, held_out = ([trees[k] for k in part] for part in split(len(trees)))
+    practice, held_out = _shorter(practice), _shorter(held_out)
+    trainer = PolicyTrainer(grammar, practice, held_out, reward, settings, seed)
+    origin: dict[str, Any] = {
+        "treebank": Path(treebank).name if isinstance(treebank, str | os.PathLike) else None,
+        "trees": len(trees),
+        "seed": seed,
+        **(asdict(reward) if isinstance(reward, Reward) else {}),
+        "settings": asdict(settings),
+    }
+    run = fingerprint(trees, grammar, origin, kind, bounds)
+
+    def begin() -> Priority:
+        if given is not None and given.kind == kind and encoder is None and bounds is None:
+            origin["start"] = given.origin
+            return given
+        show = partial(progress, "Fitting the span scorer")
+        scorer = _fit_scorer(kind, fitting, grammar, encoder, device, settings, seed, show)
+        progress("Calibrating", 0, 1)
+        return supervised_start(grammar, scorer, bounds, practice, seed)
+
+    if checkpoint is not None and Path(checkpoint).exists():
+        state = Checkpoint.load(checkpoint, grammar, run, encoder)
+    else:
+        start = replace(begin(), origin=origin)
+        state = Checkpoint(run, start, start, [Epoch(0, None, *trainer.judge(start))])
+    for line in state.history if log else ():
+        log(line)  # type: ignore[misc]
+    while len(state.history) <= settings.epochs:
+        if checkpoint is not None:
+            state.save(checkpoint)
+        number = len(state.history)
+        show = partial(progress, f"Epoch {number} of {settings.epochs}")
+        current = trainer.epoch(state.current, number, show)
+        state = state.after(
+            current, Epoch(number, settings.delta(number - 1), *trainer.judge(current))
+        )
+        if log:
+            log(state.history[-1])
+    history = [line._asdict() for line in state.history]
+    return Parser(grammar, replace(state.best, origin=state.best.origin | {"log": history}))
+
+
+def _kind(priority: str, features: str, encoder: "Encoder") -> str:
+    if priority not in ("linear", "neural"):
+        raise InputError(f"priority is {priority!r}, but must be linear or neural")
+    if features not in ("rich", "paper"):
+        raise InputError(f"features is {features!r}, but must be rich or paper")
+    if priority == "linear" and encoder is not None:
+        raise InputError("only a neural priority has an encoder")
+    if priority == "neural" and features == "paper":
+        raise InputError("the paper's features are for a linear priority")
+    return "paper" if features == "paper" else priority
+
+
+def _require_shared_labels(grammar: Grammar, trees: Sequence[Tree]) -> None:
+    if all(len(grammar.labelled_spans(tree)) <= 1 for tree in trees):
+        raise InputError("the trees have none of the grammar's labels; use the grammar's treebank")
+
+
+def _shorter(trees: list[Tree]) -> list[Tree]:
+    lengths = np.array([len(words_of(tree)) for tree in trees])
+    longest = max(_PRACTICE_LENGTH, np.median(lengths))
+    return [tree for tree, length in zip(trees, lengths, strict=True) if length <= longest]
+
+
+def _fit_scorer(
+    kind: str,
+    trees: Sequence[Tree],
+    grammar: Grammar,
+    encoder: "Encoder",
+    device: str,
+    settings: TrainingSettings,
+    seed: int,
+    progress: Callable[[int, int], None],
+) -> SpanScorer | None:
+    options: dict[str, Any] = {"seed": seed, "progress": progress}
+    if settings.scorer_epochs is not None:
+        options["epochs"] = settings.scorer_epochs
+    if kind == "linear":
+        from .linear import fit_linear
+
+        return fit_linear(trees, grammar, **options)
+    if kind == "neural":
+        from .neural import fit_neural
+
+        return fit_neural(trees, grammar, encoder=encoder, device=device, **options)
+    return None

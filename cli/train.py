@@ -1,0 +1,86 @@
+"""`parsegym train`: learn a priority for a grammar."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import Model, Seed, Treebank, progress_bar
+
+if TYPE_CHECKING:
+    from ..agents import Epoch
+
+
+def train(
+    treebank: Treebank,
+    model: Model,
+    out: Annotated[Path, typer.Option(help="Where to save the model.")],
+    priority: Annotated[str, typer.Option(help="linear or neural.")] = "linear",
+    alpha: Annotated[
+        float, typer.Option(help="The worth of a pop a word, in accuracy from 0 to 1.")
+    ] = 0.001,
+    seed: Seed = 0,
+    features: Annotated[str, typer.Option(help="For a linear priority: rich or paper.")] = "rich",
+    bounds: Annotated[
+        str | None,
+        typer.Option(help="An outside estimate as a feature: context, projected or posterior."),
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(help="For a neural priority: a Hugging Face name or folder.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="Where a network trains, such as cuda.")] = "cpu",
+    epochs: Annotated[int, typer.Option(help="Of policy gradient; 0 stops before it.")] = 8,
+    scorer_epochs: Annotated[
+        int | None,
+        typer.Option(help="Of the supervised start.", show_default="3, or 12 if neural"),
+    ] = None,
+    delta: Annotated[float, typer.Option(help="The oracle's share of the first epoch.")] = 1.0,
+    decay: Annotated[float, typer.Option(help="Multiplies that share after each epoch.")] = 0.8,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Use the model's grammar, but not its priority.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint beside --out.")
+    ] = False,
+) -> None:
+    """Train a priority by δ-oracle policy gradient."""
+    from ..agents import Parser, TrainingSettings, training
+    from ..core.saving import require_file
+    from ..grammar.pcfg import refuse_notation
+    from ..oracles import DeltaSchedule
+
+    refuse_notation(out)
+    require_file(out)
+    settings = TrainingSettings(epochs, DeltaSchedule(delta, decay), scorer_epochs=scorer_epochs)
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    if checkpoint.exists() and not resume:
+        from ..core import InputError
+
+        raise InputError("is an unfinished run. Go on with --resume, or delete it.", checkpoint)
+    start = Parser.load(model)
+    with progress_bar() as show:
+        trained = training.train(
+            treebank,
+            start.grammar() if fresh else start,
+            priority=priority,
+            alpha=alpha,
+            seed=seed,
+            features=features,
+            bounds=bounds,
+            encoder=encoder,
+            device=device,
+            settings=settings,
+            checkpoint=checkpoint,
+            log=print_epoch,
+            progress=show,
+        )
+    trained.save(out)
+    checkpoint.unlink(missing_ok=True)
+    typer.echo(f"Saved {out}", err=True)
+
+
+def print_epoch(line: "Epoch") -> None:
+    stage = (
+        "start" + " " * 12 if line.delta is None else f"epoch {line.epoch:<3} δ {line.delta:.3f}"
+    )
+    typer.echo(f"{stage}  held-out reward {line.reward:.4f}  pops {line.pops:,.1f}", err=True)

@@ -1,0 +1,223 @@
+"""One sentence's parse, as it stands between two actions. It knows nothing of the gold tree."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from nltk import Tree
+
+from ..core.kernels import kernel
+from .agenda import OUT_OF_POPS, OUT_OF_ROOM, best_waiting, pop_greedily
+from .batch import Batch
+from .chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
+from .derivation import read_nodes
+from .engine import pop, reweigh, start_parse
+from .lanes import Lane, repeated, step_one
+from .reward import Costs
+from .rules import RuleIndex
+from .task import Task
+from .window import (
+    ENDED,
+    LOOK,
+    NEEDS_ROOM,
+    PROGRESS_FEATURES,
+    View,
+    Window,
+    new_view,
+    new_window,
+    write_progress,
+)
+
+# Enough for most sentences under a treebank grammar. Pages that are never touched cost nothing.
+_USUAL = Capacity(pushes=1 << 15, cells=1 << 10, slots=1 << 18, entries=1 << 14)
+# The status field that counts the rows in use, for the arrays that have one.
+_IN_USE = {
+    "pushes": "pushes", "popped": "pops", "heap": "heap_size", "cells": "cells",
+    "span_scores": "cells", "blocks": "cells", "merit": "slots", "outlook": "slots",
+    "current": "slots", "entries": "entries", "nodes": "nodes",
+}  # fmt: skip
+
+
+class Item(NamedTuple):
+    """A symbol over words[start:end], with one derivation."""
+
+    id: int  # numbers the derivations in the order that they were pushed
+    label: str
+    symbol: str
+    start: int
+    end: int
+    inside: float
+    priority: float
+
+
+@kernel
+def _pop_all(
+    chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, pushes: np.ndarray
+) -> None:
+    for push in pushes:
+        if not chart.status[0].full:
+            pop(chart, rules, batch, weights, np.int64(push))
+
+
+@kernel
+def _progress(chart: Chart, window: Window, out: np.ndarray) -> None:
+    write_progress(chart, window, best_waiting(chart), out)
+
+
+class Episode:
+    """What an observation object is given, and what an environment's `episode` is."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._space = Workspace(task.rules, _USUAL)
+        self._window = new_window(task.window)
+        self.words: list[str] = []
+
+    @property
+    def costs(self) -> Costs:
+        status = self._space.chart.status
+        return Costs(status["pops"].item(), status["pushes"].item(), len(self.words))
+
+    @property
+    def has_parse(self) -> bool:
+        return self._space.chart.status["goal"].item() >= 0
+
+    @property
+    def logprob(self) -> float:
+        """Of the best parse so far; -inf if there is none."""
+        chart = self._space.chart
+        return chart.pushes["inside"][chart.status["goal"]].item() if self.has_parse else -np.inf
+
+    def tree(self) -> Tree:
+        """The best parse so far, or else the best fragments joined."""
+        return self._task.grammar.tree(self._nodes(), self.words)
+
+    def agenda(self) -> list[Item]:
+        """Every waiting item, best first."""
+        pushes = self._space.chart.pushes[: self.costs.pushes]
+        waiting = np.flatnonzero(pushes["died"] == WAITING)
+        return self._items(waiting[np.argsort(-pushes["priority"][waiting], kind="stable")])
+
+    def candidates(self) -> list[Item]:
+        """The items in the window: action k pops item k."""
+        return self._items(self._window.places["push"][: self._window.tally["size"].item()])
+
+    def chart(self) -> list[Item]:
+        """The items popped so far, in that order."""
+        return self._items(self._space.chart.popped[: self.costs.pops])
+
+    def _items(self, ids: np.ndarray) -> list[Item]:
+        grammar, pushes = self._task.grammar, self._space.chart.pushes[ids]
+        symbols = pushes["symbol"]
+        labels = [grammar.labels[label] for label in grammar.label_of[symbols]]
+        names = [grammar.symbols[symbol] for symbol in symbols]
+        rest = (pushes[field].tolist() for field in ("start", "end", "inside", "priority"))
+        return list(map(Item, ids.tolist(), labels, names, *rest))
+
+    def _is_waiting(self, item: Item) -> bool:
+        if not 0 <= item.id < self.costs.pushes:
+            return False
+        push = self._space.chart.pushes[item.id]
+        return bool(push["died"] == WAITING and (push["start"], push["end"]) == item[3:5])
+
+    def _begin(self, words: Sequence[str]) -> None:
+        if self._space.capacity != _USUAL:
+            self._space = Workspace(self._task.rules, _USUAL)  # gives a hard sentence's memory back
+        self.words = list(words)
+        self._batch = self._task.prepare(words)
+        self._space.fit(len(words), self._batch.spans.left.shape[1])
+        # The weights that have been in force, and the pop at which each took over.
+        self._stages = [(self._task.weights, 0)]
+        self._replay(np.zeros(0, np.int32))
+
+    def _replay(self, popped: np.ndarray) -> None:
+        """Parse afresh as far as these pops, in a chart that grows until they fit or it cannot."""
+        rules, ends = self._task.rules, [first for _, first in self._stages[1:]]
+        while True:
+            chart = self._space.chart
+            start_parse(chart, rules, self._batch, self._task.weights, 0, 0.0)
+            for (weights, first), end in zip(self._stages, [*ends, len(popped)], strict=True):
+                if weights is not self._task.weights:
+                    reweigh(chart, rules, self._batch, weights)
+                _pop_all(chart, rules, self._batch, weights, popped[first:end])
+            if not ((full := chart.status["full"].item()) and self._space.grow(full)):
+                break
+        self._window.tally[0] = 0, self._task.budget * len(self.words), 0, 0
+        self._link()
+
+    def _link(self) -> None:
+        self._lane = Lane(self._space.chart, self._batch, self._task.weights, self._window)
+        self._lanes = repeated(self._lane, 1)
+
+    def _make_room(self) -> bool:
+        """False if the chart is at its limit, so that the episode must end."""
+        chart = self._space.chart
+        if self._space.grow(chart.status["full"].item()):
+            self._replay(chart.popped[: chart.status["pops"].item()])
+        return not self._space.chart.status["full"].item() & ~NODES_FULL
+
+    def _act(self, action: int) -> tuple[View, bool, int, int]:
+        """The view after an action, whether that ended the episode, and all pops and pushes."""
+        view = new_view(self._task.window)
+        event, pops, pushes = step_one(self._lanes, self._task.boxed_rules, action, *view)
+        if event == NEEDS_ROOM:
+            return self._recover()
+        return view, event == ENDED, pops, pushes
+
+    def _recover(self) -> tuple[View, bool, int, int]:
+        has_room = self._make_room()
+        view, has_ended, pops, pushes = self._act(LOOK)
+        return view, has_ended or not has_room, pops, pushes
+
+    def _follow(self, weights: np.ndarray, pops: int) -> bool:
+        """Pop greedily by new weights, at most so many times. True if the episode has ended."""
+        rules, done = self._task.rules, self.costs.pops
+        budget = self._window.tally["budget"].item()
+        self._stages.append((weights, done))
+        reweigh(self._space.chart, rules, self._batch, weights)
+        while True:
+            chart = self._space.chart
+            ending = pop_greedily(chart, rules, self._batch, weights, min(done + pops, budget))
+            if ending != OUT_OF_ROOM or not self._make_room():
+                return ending != OUT_OF_POPS or self.costs.pops >= budget
+
+    def _progress(self) -> np.ndarray:
+        out = np.empty(len(PROGRESS_FEATURES), np.float32)
+        _progress(self._space.chart, self._window, out)
+        return out
+
+    def _nodes(self) -> np.ndarray:
+        chart = self._space.chart
+        while not read_nodes(chart, self._task.rules, self._batch):
+            chart.status["full"] &= ~NODES_FULL
+            chart = chart._replace(nodes=np.empty((2 * len(chart.nodes), 3), np.int32))
+        nodes = chart.nodes[: chart.status["nodes"].item()]
+        chart.status["nodes"] = 0
+        return nodes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the rows in use, so a copy costs what the parse has cost so far."""
+        state = {key: value for key, value in vars(self).items() if key not in ("_lane", "_lanes")}
+        chart, status = self._space.chart, self._space.chart.status[0]
+        used = [
+            array[: status[_IN_USE[name]]] if name in _IN_USE else array
+            for name, array in chart._asdict().items()
+        ]
+        state["_stages"] = state.get("_stages", [])[1:]
+        return state | {"_space": (self._space.capacity, used)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        capacity, used = state["_space"]
+        self._space = Workspace(self._task.rules, capacity)
+        for array, rows in zip(self._space.chart, used, strict=True):
+            array[: len(rows)] = rows
+        self._stages = [(self._task.weights, 0), *self._stages]
+        if self.words:
+            self._link()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Episode":
+        copy = Episode.__new__(Episode)
+        window = Window(*(array.copy() for array in self._window))
+        copy.__setstate__(self.__getstate__() | {"_window": window})
+        return copy

@@ -1,0 +1,75 @@
+"""What all episodes of an environment share: the grammar, the agenda's order and the limits."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+from ..core.errors import InputError
+from ..grammar import Grammar
+from .batch import Batch, bounds_function, prepare
+from .lanes import repeated
+from .rules import rule_index
+from .weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST, weight_vector
+
+MAX_WINDOW = 4096
+ORDERS = {
+    "fom": (FIGURE_OF_MERIT, None),
+    "ucs": (UNIFORM_COST, None),
+    "astar": (A_STAR, "context"),
+    "hastar": (A_STAR, "projected"),
+}
+
+
+def whole(name: str, value: Any, least: int, most: int = 2**30) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
+        raise InputError(f"{name} is {value!r}; give a whole number from {least} to {most:,}")
+    return int(value)
+
+
+class Task:
+    """It never changes, so copies of an environment share it.
+
+    Args:
+        order: a name in `ORDERS`, weights by name, or a `Priority`.
+    """
+
+    def __init__(self, grammar: Grammar, order: Any, window: int, budget: int, forget: int) -> None:
+        self.grammar, self.order = grammar, order
+        self.window = whole("window", window, 1, MAX_WINDOW)
+        self.budget = whole("budget", budget, 1)
+        self.forget = whole("forget", forget, 0)
+        self.scorer = self.bounds = None
+        if isinstance(order, str) and order in ORDERS:
+            weights, self.bounds = ORDERS[order]
+        elif isinstance(order, Mapping):
+            weights = dict(order)
+        elif hasattr(order, "weights"):
+            weights, self.scorer, self.bounds = order.weights, order.scorer, order.bounds
+        else:
+            raise InputError(
+                f"order is {order!r}; give {', '.join(ORDERS)}, weights by name or a Priority"
+            )
+        if self.scorer is not None and self.scorer.labels != grammar.labels:
+            raise InputError(
+                "order was trained for a grammar with other labels; pass its model too"
+            )
+        self.weights = weight_vector(weights)
+        self.rules = rule_index(grammar)
+        self._estimate = bounds_function(grammar, self.bounds)
+
+    @cached_property
+    def boxed_rules(self) -> Any:
+        return repeated(self.rules, 1)
+
+    def prepare(self, words: Sequence[str]) -> Batch:
+        spans = None if self.scorer is None else self.scorer.tables([words])
+        return prepare(
+            self.grammar, [words], spans=spans, bounds=self._estimate, forget=self.forget
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Task, (self.grammar, self.order, self.window, self.budget, self.forget)

@@ -1,0 +1,206 @@
+"""The window: the best few waiting items, kept in order beside the heap, and what agents see."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.kernels import inline_kernel, kernel
+from .agenda import best_waiting, insert, outranks, remove_top
+from .batch import Batch
+from .chart import WAITING, Chart
+from .engine import pop
+from .features import item_features
+from .rules import RuleIndex
+from .weights import FEATURES
+
+LIMIT = 10.0  # observations are clipped to this size
+
+# The priority's own features that a candidate shows, and what each is divided by.
+_DIVISORS = dict.fromkeys(FEATURES[:7], 5.0) | {"width": 20.0, "log_width": 2.0}
+_SHOWN = [name for name in FEATURES if name not in ("bias", "unigram")]
+CANDIDATE_FEATURES = (
+    "behind_first",  # its priority, less the first candidate's
+    "behind_span",  # less the best that was pushed over its span
+    "age",
+    "priority",
+    "reopens",  # its item has been popped before
+    "improvement",  # over the item's previous push
+    "is_unary",
+    *_SHOWN,
+)
+PROGRESS_FEATURES = (
+    "log_length",
+    "log_pops_a_word",
+    "log_pushes_a_word",
+    "budget_spent",
+    "spans_touched",
+    "widest_popped",
+    "first_priority",
+    "has_parse",
+    "log_overtime",
+    "parse_ahead",  # the best parse's priority, less the first candidate's
+)
+_OWN = len(CANDIDATE_FEATURES) - len(_SHOWN)
+_SOURCES = np.array([FEATURES.index(name) for name in _SHOWN], np.uint64)
+_SCALES = np.array([1 / _DIVISORS.get(name, 1.0) for name in _SHOWN], np.float32)
+
+PLACE = np.dtype(
+    [("priority", "f8"), ("push", "i4"), ("row", "i4"), ("cell", "i4"), ("born", "i4")]
+)
+TALLY = np.dtype(
+    [
+        ("size", "i8"),  # of the window
+        ("budget", "i8"),  # in pops
+        ("counted", "i8"),  # the pops behind `widest`
+        ("widest", "i8"),
+    ]
+)
+
+
+class Window(NamedTuple):
+    tally: np.ndarray  # TALLY (1,)
+    places: np.ndarray  # PLACE (size,), best first. Those not in use hold the free rows.
+    rows: np.ndarray  # float32 (size, features): what does not change while an item waits
+
+
+class View(NamedTuple):
+    """An observation's arrays."""
+
+    candidates: np.ndarray  # float32 (size, features)
+    progress: np.ndarray  # float32
+    action_mask: np.ndarray  # int8 (size + 1,)
+
+
+def new_window(size: int) -> Window:
+    places = np.zeros(size, PLACE)
+    places["row"] = np.arange(size)
+    return Window(np.zeros(1, TALLY), places, np.zeros((size, len(CANDIDATE_FEATURES)), np.float32))
+
+
+def new_view(size: int, *batch: int) -> View:
+    return View(
+        np.empty((*batch, size, len(CANDIDATE_FEATURES)), np.float32),
+        np.empty((*batch, len(PROGRESS_FEATURES)), np.float32),
+        np.empty((*batch, size + 1), np.int8),
+    )
+
+
+@inline_kernel
+def _clip(value: float) -> np.float32:
+    return min(max(np.float32(value), np.float32(-LIMIT)), np.float32(LIMIT))
+
+
+@inline_kernel
+def _describe(chart: Chart, rules: RuleIndex, batch: Batch, push: int, row: np.ndarray) -> None:
+    item = chart.pushes[push]
+    item_features(chart, rules, batch, push, chart.scratch)
+    for column in range(len(_SOURCES)):
+        row[_OWN + column] = _clip(chart.scratch[_SOURCES[column]] * _SCALES[column])
+    row[3] = _clip(item.priority / 10)
+    row[4] = max(item.entry[0], item.entry[1]) >= 0
+    row[5] = _clip(item.inside - chart.pushes[item.replaces].inside) if item.replaces >= 0 else 0.0
+    row[6] = item.left >= 0 and item.right < 0
+
+
+@inline_kernel
+def _drop(window: Window, place: int) -> None:
+    places, row = window.places, window.places[place].row
+    window.tally[0].size -= 1
+    for later in range(np.uint64(place), np.uint64(window.tally[0].size)):
+        places[later] = places[later + np.uint64(1)]
+    places[window.tally[0].size].row = row
+
+
+@kernel
+def refill(chart: Chart, rules: RuleIndex, batch: Batch, window: Window) -> None:
+    """Drop what was popped or replaced, and trade with the heap until the window has the best."""
+    tally, places = window.tally[0], window.places
+    for place in range(tally.size - 1, -1, -1):
+        if chart.pushes[places[place].push].died != WAITING:
+            _drop(window, place)
+    while (push := best_waiting(chart)) >= 0:
+        item = chart.pushes[push]
+        if tally.size == len(places) and not outranks(item.priority, push, places[tally.size - 1]):
+            break
+        remove_top(chart)
+        if tally.size == len(places):
+            tally.size -= 1
+            insert(chart, np.int64(places[tally.size].push))
+        place, row = tally.size, places[tally.size].row
+        while place and outranks(item.priority, push, places[place - 1]):
+            places[place] = places[place - 1]
+            place -= 1
+        entry = places[place]
+        entry.priority, entry.push, entry.row = item.priority, push, row
+        entry.cell, entry.born = item.cell, item.born
+        tally.size += 1
+        _describe(chart, rules, batch, push, window.rows[row])
+
+
+@kernel
+def write_progress(chart: Chart, window: Window, first: int, out: np.ndarray) -> None:
+    """`first` is the best waiting push, or -1."""
+    status, tally = chart.status[0], window.tally[0]
+    for step in range(tally.counted, status.pops):
+        popped = chart.pushes[chart.popped[step]]
+        tally.widest = max(tally.widest, popped.end - popped.start)
+    tally.counted = status.pops
+    length, pops = np.float32(status.length), np.float32(status.pops)
+    top = chart.pushes[first].priority if first >= 0 else -10 * LIMIT
+    out[0] = np.log(length) / 2
+    out[1] = _clip(np.log(1 + pops / length) / 2)
+    out[2] = _clip(np.log(1 + np.float32(status.pushes) / length) / 3)
+    out[3] = pops / tally.budget
+    out[4] = 2 * status.cells / (length * (length + 1))
+    out[5] = tally.widest / length
+    out[6] = _clip(top / 10)
+    out[7] = out[8] = out[9] = 0.0
+    if status.goal >= 0:
+        out[7] = 1.0
+        out[8] = _clip(np.log((pops + 1) / np.float32(status.pops_at_first_parse + 1)))
+        out[9] = _clip((chart.pushes[status.goal].priority - top) / 5)
+
+
+@kernel
+def write_view(chart: Chart, window: Window, view: View) -> None:
+    size, places, pops = window.tally[0].size, window.places, chart.status[0].pops
+    for place in range(len(places)):
+        out, entry = view.candidates[place], places[place]
+        view.action_mask[place] = place < size
+        if place >= size:
+            for column in range(len(CANDIDATE_FEATURES)):
+                out[column] = 0.0
+            continue
+        row = window.rows[entry.row]
+        for column in range(len(CANDIDATE_FEATURES)):
+            out[column] = row[column]
+        out[0] = _clip((entry.priority - places[0].priority) * 0.5)
+        out[1] = _clip((entry.priority - chart.cells[entry.cell].top) * 0.5)
+        age = np.float32(pops - entry.born)
+        out[2] = age / (age + np.float32(32))
+    view.action_mask[len(places)] = chart.status[0].goal >= 0 or size == 0
+    write_progress(chart, window, np.int64(places[0].push) if size else -1, view.progress)
+
+
+# What a step comes to.
+GOING, ENDED, NEEDS_ROOM = range(3)
+LOOK = -1  # an action that does nothing; -2 - p pops push p
+
+
+@kernel
+def act(
+    chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, window: Window, action: int
+) -> int:
+    """Take an action. A masked one pops the first candidate."""
+    status, tally = chart.status[0], window.tally[0]
+    if action != LOOK:
+        if tally.size == 0 or (action == len(window.places) and status.goal >= 0):
+            return ENDED
+        push = -2 - action
+        if action >= 0:
+            push = np.int64(window.places[action if action < tally.size else 0].push)
+        pop(chart, rules, batch, weights, push)
+        if status.full:
+            return NEEDS_ROOM
+    refill(chart, rules, batch, window)
+    return ENDED if tally.size == 0 or status.pops >= tally.budget else GOING
