@@ -7,7 +7,7 @@ be used, and it reaches the thresholds, which no pop's probability depends on.
 
 import numpy as np
 
-from ..envs.weights import FEATURE_COUNT, NAMES
+from ..envs.weights import FEATURE_COUNT, LOWEST, NAMES
 from .practice import Practice
 
 # How far each weight is moved. For features the unit is a change of priority, after whitening.
@@ -19,11 +19,12 @@ _SPREADS = {
     "stop_effort": 0.1,
     "floor": 0.5,
     "beam": 0.5,
+    "label_beam": 0.2,
     "span_floor": 0.4,
+    "margin": 0.3,
     "accumulate": 0.15,
 }
-_LOWEST = {"beam": 0.5, "accumulate": 0.0}
-_LOWER_BOUNDS = np.array([_LOWEST.get(name, -np.inf) for name in NAMES])
+_LOWER_BOUNDS = np.array([LOWEST.get(name, -np.inf) for name in NAMES])
 
 
 def within_bounds(weights: np.ndarray) -> np.ndarray:

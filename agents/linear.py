@@ -1,69 +1,24 @@
 """A linear span scorer: tables from the words and tags around a boundary to every label."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 
 import numpy as np
 from nltk import Tree
 
 from ..core.kernels import vector_kernel
-from ..core.saving import Saved, require, require_indices
+from ..core.saving import Saved, require
 from ..corpus.trees import words_of
 from ..envs.spans import SpanTables
 from ..grammar import Grammar
+from .linear_features import KeyTable, feature_keys
+from .practice import RARE
 from .search import Sentences
 
-# Saved models hold a row for each of these, so their order and meaning must not change.
-# Offsets count from the word after the boundary.
-_WORD_OFFSETS = (-2, -1, 0, 1)
-_CLASS_OFFSETS = (-1, 0)
-_TAG_OFFSETS = (-4, -3, -2, -1, 0, 1, 2, 3)
-_TAG_PAIRS = ((-2, -1), (-1, 0), (0, 1))
-_MARGIN = 4
 _WIDTHS = 32
 
 _MIN_COUNT = 8
-_RARE = 2  # in training these words count as unknown, as new text's often are
 _RATE = 0.1
 _REINFORCE_RATE = 1e-3
-
-
-def _feature_keys(grammar: Grammar, sentences: Sentences, forget: int = 0) -> np.ndarray:
-    """(boundaries, templates): numbers below `_key_count`, each template in a range of its own."""
-    vocabulary = grammar.lexicon.vocabulary
-    entries = vocabulary.encode(list(chain.from_iterable(sentences)), forget)
-    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-    order = np.arange(len(sentences))
-    word_at = np.arange(len(entries)) + _MARGIN * np.repeat(order + 1, lengths)
-    boundary_at = np.arange(len(entries) + len(order))
-    boundary_at += _MARGIN + (_MARGIN - 1) * np.repeat(order, lengths + 1)
-
-    def padded(values: np.ndarray, edge: int) -> np.ndarray:
-        row = np.full(len(entries) + _MARGIN * (len(order) + 1), edge)
-        row[word_at] = values
-        return row
-
-    entry_count, tag_count = len(vocabulary) + 1, len(grammar.labels) + 1
-    known = np.flatnonzero(entries < len(vocabulary.words))
-    class_entries = entries.copy()
-    class_entries[known] = vocabulary.class_of[entries[known]]
-    words, classes = padded(entries, entry_count - 1), padded(class_entries, entry_count - 1)
-    tags = padded(vocabulary.best_tag[entries], tag_count - 1)
-    columns = [(words[boundary_at + k], entry_count) for k in _WORD_OFFSETS]
-    columns += [(classes[boundary_at + k], entry_count) for k in _CLASS_OFFSETS]
-    columns += [(tags[boundary_at + k], tag_count) for k in _TAG_OFFSETS]
-    columns += [
-        (tags[boundary_at + a] * tag_count + tags[boundary_at + b], tag_count**2)
-        for a, b in _TAG_PAIRS
-    ]
-    sizes = np.array([size for _, size in columns])
-    return np.column_stack([values for values, _ in columns]) + (sizes.cumsum() - sizes)
-
-
-def _key_count(grammar: Grammar) -> int:
-    entries, tags = len(grammar.lexicon.vocabulary) + 1, len(grammar.labels) + 1
-    by_entry = len(_WORD_OFFSETS) + len(_CLASS_OFFSETS)
-    return by_entry * entries + len(_TAG_OFFSETS) * tags + len(_TAG_PAIRS) * tags**2
 
 
 @vector_kernel
@@ -94,15 +49,14 @@ class LinearScorer:
         self.keys = keys  # the feature of each row of `weights`
         self.weights = weights  # (features, labels + phrase labels): to begin here, then to end
         self.width = width
-        self._row_of = np.full(_key_count(grammar), -1, np.int32)
-        self._row_of[keys] = np.arange(len(keys))
+        self._table = KeyTable(keys)
 
     @property
     def labels(self) -> list[str]:
         return self.grammar.labels
 
     def rows(self, sentences: Sentences, forget: int = 0) -> np.ndarray:
-        return self._row_of[_feature_keys(self.grammar, sentences, forget)]
+        return self._table.rows(feature_keys(self.grammar, sentences, forget))
 
     def tables(self, sentences: Sentences) -> SpanTables:
         rows = self.rows(sentences)
@@ -133,7 +87,7 @@ class LinearScorer:
     def from_saved(cls, saved: Saved, grammar: Grammar) -> "LinearScorer":
         keys, weights, width = (saved.arrays[name] for name in ("keys", "weights", "width"))
         labels = len(grammar.labels)
-        require_indices(keys, _key_count(grammar), "the span scorer's features")
+        require(keys.dtype == np.int64 and keys.ndim == 1, "the features are not a list of keys")
         fits = weights.shape == (len(keys), labels + grammar.phrase_count)
         require(
             fits and width.shape == (_WIDTHS, labels), "the span scorer does not fit the grammar"
@@ -203,13 +157,13 @@ def fit_linear(
     sentences = [words_of(tree) for tree in trees]
     # A label that a unary chain repeats is still one event.
     golds = [np.unique(grammar.labelled_spans(tree), axis=0) for tree in trees]
-    keys = _feature_keys(grammar, sentences, _RARE)
-    is_common = np.bincount(keys.ravel()) >= min(_MIN_COUNT, 1 + len(trees) // 200)
+    keys, counts = np.unique(feature_keys(grammar, sentences, RARE), return_counts=True)
+    is_common = counts >= min(_MIN_COUNT, 1 + len(trees) // 200)
     labels = len(grammar.labels)
     weights = np.zeros((is_common.sum(), labels + grammar.phrase_count), np.float32)
     width = _width_log_odds(golds, [len(words) for words in sentences], labels)
-    scorer = LinearScorer(grammar, np.flatnonzero(is_common), weights, width)
-    rows = np.split(scorer.rows(sentences, _RARE), np.cumsum([len(s) + 1 for s in sentences])[:-1])
+    scorer = LinearScorer(grammar, keys[is_common], weights, width)
+    rows = np.split(scorer.rows(sentences, RARE), np.cumsum([len(s) + 1 for s in sentences])[:-1])
     model = (weights, np.full_like(weights, 0.3), width, np.full_like(width, 0.3))
 
     rng = np.random.default_rng(seed)

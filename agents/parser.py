@@ -12,6 +12,7 @@ from nltk.parse import ParserI
 from ..core import saving
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath
+from ..corpus.trees import collector_paused
 from ..envs.chart import MAX_WORDS
 from ..grammar import Grammar
 from ..grammar.pcfg import is_notation
@@ -121,7 +122,8 @@ class Parser(ParserI):
         chosen_tags = None if tags is None else [tags[k] for k in chosen]
         decoded = self._search.decode([sentences[k] for k in chosen], chosen_tags) if chosen else []
         found = dict(zip(chosen, decoded, strict=True))
-        return [self._analysis(words, found.get(k)) for k, words in enumerate(sentences)]
+        with collector_paused():
+            return [self._analysis(words, found.get(k)) for k, words in enumerate(sentences)]
 
     def _analysis(self, words: Sequence[str], decoded: Decoded | None) -> Analysis:
         if not words:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ def _as_written(word: str) -> str:
 def windows(pieces: int, size: int) -> Iterator[tuple[slice, slice]]:
     """Half-overlapping windows, each with its own part: the pieces that are most central in it."""
     starts = [*range(0, pieces - size, max(1, size // 2)), max(0, pieces - size)]
-    cuts = [0, *((a + b + size) // 2 for a, b in zip(starts, starts[1:], strict=False)), pieces]
+    cuts = [0, *((a + b + size) // 2 for a, b in pairwise(starts)), pieces]
     for index, start in enumerate(starts):
         yield slice(start, start + size), slice(cuts[index] - start, cuts[index + 1] - start)
 

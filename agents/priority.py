@@ -13,13 +13,13 @@ from ..envs.batch import BOUNDS, Batch, bounds_function, prepare
 from ..envs.chart import Workspace
 from ..envs.greedy import UNLIMITED, search
 from ..envs.rules import rule_index
-from ..envs.weights import EFFORT, weight_vector
+from ..envs.weights import EFFORT, LOWEST, weight_vector
 from ..grammar import Grammar
+from .chooser import Chooser
 from .scorer import SpanScorer
 from .search import Decoded, Sentences
 
 _BATCH_WORDS = 4096
-_NARROWEST_BEAM = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Priority:
         bounds: the outside estimate behind the feature `bound`: context, projected or posterior.
         budget: the most pops a word.
         origin: how it was trained.
+        chooser: a MaskablePPO policy, which picks each pop from the best few by the weights.
     """
 
     weights: Mapping[str, float]
@@ -39,6 +40,7 @@ class Priority:
     bounds: str | None = None
     budget: int = UNLIMITED
     origin: dict[str, Any] = field(default_factory=dict, repr=False)
+    chooser: Chooser | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         weight_vector(self.weights)
@@ -49,25 +51,33 @@ class Priority:
 
     @property
     def kind(self) -> str:
-        """`neural` or `linear` by its span scorer, or `paper` with none."""
+        """`neural` or `linear` by its span scorer, `paper` with none, or `ppo` with a chooser."""
+        if self.chooser is not None:
+            return "ppo"
         return "paper" if self.scorer is None else self.scorer.kind
 
     def with_effort(self, effort: float) -> "Priority":
         """Stop later and prune less, by `effort` units of priority; or the reverse if negative."""
         if not np.isfinite(effort):
             raise InputError(f"effort is {effort}, but must be a finite number")
+        if self.chooser is not None:
+            stop = self.chooser.stop.copy()
+            stop[-1] -= effort
+            return replace(self, chooser=self.chooser._replace(stop=stop))
         weights = {"stop_bias": 0.0, **self.weights}
         for name, sign in EFFORT.items():
             if name in weights:
                 weights[name] += sign * effort
-        if effort and "beam" in weights:
-            weights["beam"] = max(weights["beam"], min(self.weights["beam"], _NARROWEST_BEAM))
+                if effort < 0 and name in LOWEST:
+                    weights[name] = max(weights[name], LOWEST[name])
         return replace(self, weights=weights)
 
     def to_saved(self) -> Saved:
         finite = {name: float(value) for name, value in self.weights.items() if np.isfinite(value)}
         fields = {"weights": finite, "bounds": self.bounds, "budget": self.budget}
         saved = Saved("priority", fields | {"origin": self.origin}, {})
+        if self.chooser is not None:
+            saved = saved.with_part("chooser", self.chooser.to_saved())
         return saved if self.scorer is None else saved.with_part("scorer", self.scorer.to_saved())
 
     @classmethod
@@ -81,6 +91,7 @@ class Priority:
             fields["bounds"],
             int(fields["budget"]),
             fields["origin"],
+            Chooser.from_saved(saved.part("chooser")) if "chooser" in fields else None,
         )
 
 

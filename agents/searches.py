@@ -5,8 +5,10 @@ from collections.abc import Callable
 from numbers import Real
 
 from ..core.errors import InputError
+from ..envs.task import Task
 from ..envs.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
 from ..grammar import Grammar
+from .chooser import ChooserSearch
 from .priority import AgendaSearch, Priority
 from .search import Search
 
@@ -17,7 +19,10 @@ def _learned(grammar: Grammar, priority: Priority | None, *, effort: float = 0.0
             "the search 'learned' needs a model with a priority, and this is a grammar alone. "
             "Train one with `parsegym train`, or choose another search."
         )
-    return AgendaSearch(grammar, priority.with_effort(effort))
+    priority = priority.with_effort(effort)
+    if (chooser := priority.chooser) is not None:
+        return ChooserSearch(Task(grammar, priority, chooser.window, priority.budget, 0), chooser)
+    return AgendaSearch(grammar, priority)
 
 
 def _uniform_cost(grammar: Grammar, _: Priority | None) -> Search:

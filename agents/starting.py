@@ -23,14 +23,25 @@ PAPER_FEATURES = (
 )
 _CALIBRATION_SENTENCES = 300
 
-# Searches under these weights push the items that calibration learns from.
-_SCOUT = {"inside": 0.3, "prior": 0.3, "span": 1.0, "below": 0.2}
-_SCOUT_LIMITS = {"stop_bias": -8.0, "floor": -16.0, "span_floor": -8.0, "beam": 6.0}
-_PAPER_SCOUT = {"inside": 1.0, "previous_tag": 0.5, "next_tag": 0.5}
-_PAPER_SCOUT_LIMITS = {"stop_bias": -700.0, "stop_overtime": 1000.0, "beam": 12.0}
+
+def _grammar_weights(share: float) -> dict[str, float]:
+    """Inside score, and the outside estimate of the two neighbouring tags taken as independent."""
+    return {"inside": share, "previous_tag": share, "next_tag": share, "prior": -share}
+
+
+# Tuned on craft:dev. The better the span scorer, the less the grammar's own scores count.
+_SCORED = {"span": 1.0, "below": 0.2, "stop_parse": 0.0, "floor": -16.0, "span_floor": -7.0}
+_SCORED |= {"beam": 6.0, "label_beam": 1.4, "margin": 0.5}
+_STARTS = {
+    "linear": _SCORED | _grammar_weights(0.35) | {"stop_bias": -7.0, "accumulate": 0.5},
+    "neural": _SCORED | _grammar_weights(0.1) | {"stop_bias": -3.5, "accumulate": 3.0},
+    # Only to push the items that calibration learns from: it goes on to twice the first parse.
+    "paper": {"inside": 1.0, "previous_tag": 0.5, "next_tag": 0.5, "beam": 12.0}
+    | {"stop_bias": -700.0, "stop_overtime": 1000.0},
+}
 # Calibrated priorities are log-odds, so the same limits suit any grammar.
-_LIMITS = {"stop_bias": -4.0, "floor": -8.0, "span_floor": -8.0, "beam": 6.0, "accumulate": 0.5}
-_PAPER_LIMITS = {"stop_bias": -6.0, "floor": -10.0, "beam": 6.0}
+_CALIBRATED = {"stop_parse": 0.0, "stop_bias": -6.5, "floor": -11.0, "beam": 6.0}
+_CALIBRATED |= {"label_beam": 3.0, "margin": 0.3}
 _BUDGETS = {"paper": 5000, "linear": 1000, "neural": 1000}  # pops a word
 
 
@@ -50,21 +61,20 @@ def supervised_start(
     trees: Sequence[Tree],
     seed: int,
 ) -> Priority:
-    """Weigh the features so that a priority is the log-odds that its item is gold.
+    """With a span scorer, its scores lead. The paper's features, or a bound, need weighing.
 
-    The scorer should not have been fitted on `trees`.
+    Those weights are fitted so that a priority is the log-odds that its item is gold. The scorer
+    should not have been fitted on `trees`.
     """
-    if scorer is None:
-        scout, limits = _PAPER_SCOUT | _PAPER_SCOUT_LIMITS, _PAPER_LIMITS
-    else:
-        scout, limits = _SCOUT | _SCOUT_LIMITS | {"accumulate": 0.5}, _LIMITS
-    priority = Priority(scout | {"stop_parse": 0.0}, scorer, bounds)
-    priority = replace(priority, budget=_BUDGETS[priority.kind])
+    kind = "paper" if scorer is None else scorer.kind
+    priority = Priority(_STARTS[kind], scorer, bounds, _BUDGETS[kind])
+    if scorer is not None and bounds is None:
+        return priority
     rng = np.random.default_rng(seed)
     chosen = [trees[k] for k in rng.permutation(len(trees))[:_CALIBRATION_SENTENCES]]
     practice = Practice(AgendaSearch(grammar, priority), chosen, Reward())
     free = np.array([NAMES.index(name) for name in features_of(priority)])
     fitted = calibrate(practice, weight_vector(priority.weights), free, rng)
-    weights = weight_vector(limits | {"stop_parse": 0.0})
+    weights = weight_vector(_CALIBRATED if scorer is None else _STARTS[kind] | _CALIBRATED)
     weights[: len(fitted)] = fitted
     return replace(priority, weights=named_weights(weights))

@@ -1,26 +1,30 @@
-"""Rebuild the bundled model from the train splits of CRAFT and MASC.
+"""Rebuild the bundled model from the train splits of CRAFT and MASC, in 20 minutes on one core.
 
 python benchmarks/build_english.py
+
+The network is kept in --work, and is not fitted again while it is there.
 """
 
 import argparse
-import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from nltk import Tree
 
+from parsegym import Parser
+from parsegym.agents import train
 from parsegym.agents.holding_out import split
 from parsegym.agents.neural import NeuralScorer, fit_neural
-from parsegym.agents.span_cky import SpanCky
+from parsegym.agents.starting import supervised_start
 from parsegym.core import saving
-from parsegym.corpus.brackets import match
-from parsegym.corpus.trees import load_treebank, words_of
+from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar, induce
 
 MASC_SHARE = 0.4  # of its trees in each epoch; CRAFT's are all there
 LEAST_USES = 20
+ALPHA = 0.001
 
 
 def roles(tree: Tree) -> list[tuple[str, bool]]:
@@ -38,35 +42,35 @@ def training_trees() -> tuple[list[Tree], list[float]]:
     return craft + masc, [1.0] * len(craft) + [MASC_SHARE] * len(masc)
 
 
-def span_cky_f1(grammar: Grammar, scorer: NeuralScorer, trees: list[Tree]) -> float:
-    sentences = [words_of(tree) for tree in trees]
-    found = SpanCky(grammar, scorer).decode(sentences)
-    counts = [
-        match(grammar.tree(decoded.nodes, words), tree)
-        for decoded, words, tree in zip(found, sentences, trees, strict=True)
-    ]
-    return 200 * sum(c.matched for c in counts) / sum(c.gold + c.test for c in counts)
+def network(trees: list[Tree], chances: list[float], grammar: Grammar, path: Path) -> NeuralScorer:
+    if not path.exists():
+        fitting = split(len(trees)).fitting
+        scorer = fit_neural(
+            [trees[k] for k in fitting],
+            grammar,
+            chances=[chances[k] for k in fitting],
+            after_epoch=lambda _, loss: print(f"loss {loss:.3f}", flush=True),
+        )
+        saving.save(path, scorer.to_saved())
+    return saving.load(path, {"neural": NeuralScorer.from_saved})
 
 
 def main() -> None:
-    arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--epochs", type=int, default=12)
-    arguments.add_argument("--network", type=Path, default=Path("out/english/network.safetensors"))
-    options = arguments.parse_args()
+    options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    options.add_argument("--work", type=Path, default=Path("out/english"))
+    options.add_argument("--out", type=Path, default=Path("models/english.safetensors"))
+    arguments = options.parse_args()
     torch.set_flush_denormal(True)
     trees, chances = training_trees()
     grammar = induce(trees, vertical=1, horizontal=0)
-    grammar.save(options.network.with_name("xbar.grammar"))
-    dev = load_treebank("craft:dev", max_length=40)[::4]
-
-    def checkpoint(scorer: NeuralScorer, loss: float) -> None:
-        saving.save(options.network, scorer.to_saved())
-        f1 = span_cky_f1(grammar, scorer, dev)
-        print(f"{time.process_time():5.0f} s  loss {loss:.3f}  F1 {f1:.2f}", flush=True)
-
-    fitting = split(len(trees)).fitting
-    trees, chances = [trees[k] for k in fitting], [chances[k] for k in fitting]
-    fit_neural(trees, grammar, epochs=options.epochs, chances=chances, after_epoch=checkpoint)
+    scorer = network(trees, chances, grammar, arguments.work / "network.safetensors")
+    start = Parser(grammar, supervised_start(grammar, scorer, None, trees, 0))
+    start.save(arguments.work / "start.model")
+    priority = train(trees, start, priority="neural", alpha=ALPHA, log=print).priority
+    origin = priority.origin | {"treebank": "craft:train and masc:train"}
+    small = replace(priority, scorer=priority.scorer.rounded(), origin=origin)
+    Parser(grammar, small).save(arguments.out)
+    print(f"Saved {arguments.out}: {arguments.out.stat().st_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -156,8 +156,8 @@ def _fill(
                             label = np.int64(binary.target[entry])
                             score = weights[left] + weights[right] + binary.weight[entry]
                             if score > needed[label]:
-                                children = np.int64(tops[left, 0]), np.int64(tops[right, 0])
-                                edge = (np.int64(binary.rule[entry]), *children)
+                                rule = np.int64(binary.rule[entry])
+                                edge = (rule, np.int64(tops[left, 0]), np.int64(tops[right, 0]))
                                 _add(forest, sizes, node_of, (label, start, end), edge, score)
 
             low = first

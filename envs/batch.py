@@ -81,7 +81,7 @@ def prepare(
     bounds: BoundsFunction | None = None,
     forget: int = 0,
 ) -> Batch:
-    """Look up a batch of non-empty sentences. Words seen at most `forget` times count as unknown."""
+    """Look up some non-empty sentences. Words seen at most `forget` times count as unknown."""
     words = list(chain.from_iterable(sentences))
     axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), forget)
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))

@@ -35,6 +35,7 @@ STATUS = np.dtype(
         ("full", "i8"),
         ("floor", "f8"),
         ("beam", "f8"),
+        ("label_beam", "f8"),
         ("span_floor", "f8"),
     ]
 )
@@ -70,7 +71,7 @@ CELL = np.dtype(
     ]
 )
 # The slots of one label's symbols over one span.
-BLOCK = np.dtype([("first_slot", "i4"), ("ceiling", "f4")])
+BLOCK = np.dtype([("first_slot", "i4"), ("ceiling", "f4"), ("top", "f4")])
 # A popped item, as its neighbours see it.
 ENTRY = np.dtype(
     [("inside", "f8"), ("column", "i4"), ("far_end", "i4"), ("push", "i4"), ("gain", "f4")]

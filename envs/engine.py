@@ -19,6 +19,8 @@ from .weights import (
     FEATURE_COUNT,
     FLOOR,
     INSIDE,
+    LABEL_BEAM,
+    MARGIN,
     NEXT_TAG,
     PREVIOUS_TAG,
     PRIOR,
@@ -118,7 +120,7 @@ def _open_block(
     if last > len(chart.merit):
         status.full |= SLOTS_FULL
         return False
-    block.first_slot, status.slots = first, last
+    block.first_slot, block.top, status.slots = first, -np.inf, last
     merit, current = chart.merit[first:last], chart.current[first:last]
     for k in range(len(merit)):
         merit[k] = -np.inf
@@ -182,7 +184,7 @@ def start_parse(
     status.admitted = status.heap_size = 0
     status.goal, status.pops_at_first_parse, status.full = -1, 0, 0
     status.floor, status.span_floor = weights[FLOOR] - slack, weights[SPAN_FLOOR] - slack
-    status.beam = weights[BEAM] + slack
+    status.beam, status.label_beam = weights[BEAM] + slack, weights[LABEL_BEAM] + slack
     for boundary in range(status.length + 1):
         for side in (LEFT, RIGHT):
             chart.lists[side, boundary].size = chart.lists[side, boundary].room = 0
@@ -201,11 +203,12 @@ def start_parse(
                 label = rules.label_of[symbol]
                 if not _open_block(chart, rules, batch, weights, cell, label):
                     return
-                slot = chart.blocks[cell, label].first_slot + symbol - rules.first_symbol[label]
+                block = chart.blocks[cell, label]
+                slot = block.first_slot + symbol - rules.first_symbol[label]
                 score = chart.span_scores[cell, label]
                 priority = weights[INSIDE] * inside + chart.cells[cell].base + chart.outlook[slot]
-                top = max(top, priority)
-                cut = max(status.floor, top - status.beam)
+                top, block.top = max(top, priority), max(block.top, priority)
+                cut = max(status.floor, top - status.beam, block.top - status.label_beam)
                 is_kept = priority == top or (priority > cut and score >= status.span_floor)
                 if is_pushing and is_kept and inside > -np.inf:
                     own = score - chart.cells[cell].on_offer
@@ -267,7 +270,7 @@ def _apply_rules(
     cell = chart.cells[index]
     by_inside = weights[INSIDE]
     shared = cell.base + by_inside * children_inside + weights[BELOW] * below
-    cut = max(status.floor, cell.top - status.beam) - shared
+    span_cut = max(status.floor, cell.top - status.beam)
     for position in range(first_run, len(rules.runs)):
         run = rules.runs[position]
         label = run.label
@@ -276,6 +279,7 @@ def _apply_rules(
             if not _open_block(chart, rules, batch, weights, index, label):
                 return
             block = chart.blocks[index, label]
+            cut = max(span_cut, block.top - status.label_beam) - shared
             # Rules come most probable first, so those from `hopeless` on cannot pass the cut.
             hopeless = (cut - block.ceiling) / by_inside if by_inside > 0 else -np.inf
             if not run.best <= hopeless:
@@ -297,6 +301,8 @@ def _apply_rules(
                         item = (slot, index, rule.parent, start, end)
                         scores = (inside + gathered, shared + rest, inside, below, own)
                         _push(chart, rules, item, children, scores)
+                        block.top = max(block.top, shared + rest)
+                        cut = max(cut, rest - status.label_beam)
         if run.last:
             return
 
@@ -309,6 +315,10 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
     status.pops += 1
     item.died = status.pops
     start, end = np.int64(item.start), np.int64(item.end)
+    if weights[MARGIN] > 0:
+        label = rules.label_of[item.symbol]
+        slot = chart.blocks[item.cell, label].first_slot + item.symbol - rules.first_symbol[label]
+        chart.merit[slot] += weights[MARGIN]
     # One loop serves all three roles, so that `_apply_rules` is compiled only once.
     for role in (ONLY, LEFT, RIGHT):
         row = rules.row[role, item.symbol]
@@ -344,13 +354,16 @@ def reweigh(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray) -
         cell.base, cell.top = span_base(chart, batch, weights, start, end), -np.inf
         for label in range(chart.blocks.shape[1] if end - start == 1 else rules.phrase_count):
             if chart.blocks[index, label].first_slot >= 0:
+                chart.blocks[index, label].top = -np.inf
                 rate_block(chart, rules, batch, weights, index, label)
     for index in range(status.pushes):
         push = chart.pushes[index]
         cell, label = chart.cells[push.cell], rules.label_of[push.symbol]
-        slot = chart.blocks[push.cell, label].first_slot + push.symbol - rules.first_symbol[label]
+        block = chart.blocks[push.cell, label]
+        slot = block.first_slot + push.symbol - rules.first_symbol[label]
         derived = weights[INSIDE] * push.inside + weights[BELOW] * push.below
         push.priority = cell.base + chart.outlook[slot] + derived
+        block.top = max(block.top, push.priority)
         if push.priority > cell.top and push.died != push.born:
             cell.top, cell.top_push = push.priority, index
     status.floor, status.beam = weights[FLOOR], weights[BEAM]

@@ -11,7 +11,7 @@ from .chart import Chart, Workspace
 from .derivation import read_nodes
 from .engine import start_parse
 from .rules import RuleIndex
-from .weights import BEAM, FLOOR, SPAN_FLOOR
+from .weights import BEAM, FLOOR, LABEL_BEAM, SPAN_FLOOR
 
 # Where pruning leaves no parse, the search starts again with its thresholds this much looser.
 _SLACKS = (0.0, 3.0, 9.0, 27.0, np.inf)
@@ -30,7 +30,9 @@ def _search(
     chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, sentence: int, budget: int
 ) -> tuple[int, int, float, int, int]:
     status = chart.status[0]
-    prunes = weights[FLOOR] > -np.inf or weights[SPAN_FLOOR] > -np.inf or weights[BEAM] < np.inf
+    prunes = (
+        max(weights[FLOOR], weights[SPAN_FLOOR], -weights[BEAM], -weights[LABEL_BEAM]) > -np.inf
+    )
     pops = pushes = 0
     for slack in _SLACKS:
         start_parse(chart, rules, batch, weights, sentence, slack)

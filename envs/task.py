@@ -62,10 +62,15 @@ class Task:
     def boxed_rules(self) -> Any:
         return repeated(self.rules, 1)
 
-    def prepare(self, words: Sequence[str]) -> Batch:
+    def prepare(self, words: Sequence[str], tags: Sequence[str] | None = None) -> Batch:
         spans = None if self.scorer is None else self.scorer.tables([words])
         return prepare(
-            self.grammar, [words], spans=spans, bounds=self._estimate, forget=self.forget
+            self.grammar,
+            [words],
+            None if tags is None else [tags],
+            spans=spans,
+            bounds=self._estimate,
+            forget=self.forget,
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":

@@ -49,7 +49,9 @@ STOP_FEATURES = (
 THRESHOLDS = (
     "floor",  # the lowest priority
     "beam",  # the most that its priority may trail the best over the same span
+    "label_beam",  # or the best with the same span and label
     "span_floor",  # the lowest span score
+    "margin",  # by which a derivation must beat one that has been popped
 )
 # Of two derivations of an item, the better has the larger inside + accumulate × span scores.
 NAMES = (*FEATURES, *STOP_FEATURES, *THRESHOLDS, "accumulate")
@@ -59,15 +61,18 @@ CASE_COUNT = len(CASES)
 INSIDE, BELOW, SPAN, PRIOR, PREVIOUS_TAG, NEXT_TAG, BOUND = range(len(ITEM_FEATURES))
 BIAS = NAMES.index("bias")
 FIRST_CASE = NAMES.index("first_is_lower")
-STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT, FLOOR, BEAM, SPAN_FLOOR, ACCUMULATE = range(
-    FEATURE_COUNT, len(NAMES)
-)
+STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT = map(NAMES.index, STOP_FEATURES)
+FLOOR, BEAM, LABEL_BEAM, SPAN_FLOOR, MARGIN = map(NAMES.index, THRESHOLDS)
+ACCUMULATE = NAMES.index("accumulate")
 
 # These stop when the best parse outranks the whole agenda, and prune nothing.
-_DEFAULTS = {"stop_parse": 1.0, "floor": -np.inf, "beam": np.inf, "span_floor": -np.inf}
+_DEFAULTS = {"stop_parse": 1.0, "floor": -np.inf, "span_floor": -np.inf}
+_DEFAULTS |= {"beam": np.inf, "label_beam": np.inf}
+# The least values that make sense.
+LOWEST = {"beam": 0.1, "label_beam": 0.01, "margin": 0.0, "accumulate": 0.0}
 
 # The direction in which a search stops later and prunes less.
-EFFORT = {"stop_bias": -1.0, "floor": -1.0, "span_floor": -1.0, "beam": 1.0}
+EFFORT = {"stop_bias": -1.0, "floor": -1.0, "span_floor": -1.0, "beam": 1.0, "label_beam": 0.2}
 
 UNIFORM_COST = {"inside": 1.0, "unigram": 1.0}
 A_STAR = {"inside": 1.0, "bound": 1.0}
@@ -81,6 +86,8 @@ def weight_vector(weights: Mapping[str, float]) -> np.ndarray:
             raise InputError(f"There is no weight {name!r}. Choose from {', '.join(NAMES)}.")
         if not np.isfinite(value) and value != _DEFAULTS.get(name):
             raise InputError(f"The weight {name!r} is {value}; it must be finite.")
+        if name in LOWEST and value < 0:
+            raise InputError(f"The weight {name!r} is {value}; it cannot be negative.")
     return np.array([weights.get(name, _DEFAULTS.get(name, 0.0)) for name in NAMES], np.float64)
 
 

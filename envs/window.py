@@ -118,7 +118,10 @@ def refill(chart: Chart, rules: RuleIndex, batch: Batch, window: Window) -> None
     for place in range(tally.size - 1, -1, -1):
         if chart.pushes[places[place].push].died != WAITING:
             _drop(window, place)
-    while (push := best_waiting(chart)) >= 0:
+    while True:
+        push = best_waiting(chart)
+        if push < 0:
+            break
         item = chart.pushes[push]
         if tally.size == len(places) and not outranks(item.priority, push, places[tally.size - 1]):
             break

@@ -7,14 +7,16 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import gymnasium
 import numpy as np
 
 from ..core import InputError
 from ..core.saving import StrPath, atomic_write
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank
-from .evaluation import Analyser, Evaluation, Progress, conventions_of, evaluate
+from .evaluation import Analyser, Evaluation, Progress, as_analyser, conventions_of, evaluate
 from .measurement import Measurement, by_length, require_same_sentences
+from .rivals import rival
 from .significance import CONFIDENCE, PERMUTATIONS, RESAMPLES, Comparison, Significance
 
 if TYPE_CHECKING:
@@ -135,9 +137,11 @@ def compare(first: Result, second: Result, *, seed: int = 0) -> Comparison:
 
 
 def curve(
-    parsers: Mapping[str, System | Sequence[System]],
+    parsers: Mapping[str, Any],
     treebank: Treebank,
     *,
+    env: gymnasium.Env | None = None,
+    baselines: Sequence[str] = (),
     max_length: int | None = None,
     limit: int | None = None,
     conventions: Conventions | None = None,
@@ -146,12 +150,21 @@ def curve(
     progress: Progress | None = None,
     **options: Any,
 ) -> Curve:
-    """Evaluate each parser on the same sentences.
+    """Evaluate each parser or agent on the same sentences.
 
     A list of parsers is one line, such as a policy's α values or a beam's widths. An `Evaluation`
-    may stand in for its parser. `options` go to `evaluate`.
+    may stand in for its parser. `env` and `options` go to `evaluate`. `baselines` names searches,
+    such as `cky`, to add on the grammar of the first.
     """
-    systems = _as_lists(parsers)
+
+    def ready(system: Any) -> System:
+        return system if isinstance(system, Evaluation) else as_analyser(system, env)
+
+    systems = {name: list(map(ready, line)) for name, line in _as_lists(parsers).items()}
+    is_line = {str(name): _is_line(line) for name, line in parsers.items()}
+    for search in [baselines] if isinstance(baselines, str) else baselines:
+        line = rival(next(iter(systems.values()))[0], search)
+        is_line[search], systems[search] = _is_line(line), _as_lists({search: line})[search]
     if conventions is None:
         known = (conventions_of(system) for line in systems.values() for system in line)
         conventions = next((each for each in known if each != PENN), PENN)
@@ -174,8 +187,8 @@ def curve(
             finished += len(golds)
     report(0, total)
     results: dict[str, Result | Sequence[Result]] = {
-        name: evaluations if _is_line(given) else evaluations[0]
-        for (name, evaluations), given in zip(lines.items(), parsers.values(), strict=True)
+        name: evaluations if is_line[name] else evaluations[0]
+        for name, evaluations in lines.items()
     }
     return Curve(results, title=title, seed=seed)
 

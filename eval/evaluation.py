@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import gymnasium
 import numpy as np
 from nltk import Tree
 
@@ -13,6 +14,7 @@ from ..core import InputError
 from ..corpus.brackets import Matches, match
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of
+from .agents import Player
 from .measurement import Measurement
 from .timing import BATCH_SIZE, Clock, batches_by_length, timed
 
@@ -106,9 +108,10 @@ class Evaluation:
 
 
 def evaluate(
-    parser_or_agent: Analyser,
+    parser_or_agent: Any,
     treebank: Treebank,
     *,
+    env: gymnasium.Env | None = None,
     max_length: int | None = None,
     limit: int | None = None,
     conventions: Conventions | None = None,
@@ -120,6 +123,9 @@ def evaluate(
     """Parse a treebank's words, and score the trees against it. The parser sees no gold tags.
 
     Args:
+        parser_or_agent: A `Parser`, a function from observation to action, or a Stable-Baselines3
+            model.
+        env: Where an agent plays; by default a model's own, or else a plain `AgendaParse-v0`.
         max_length: Leave out sentences of more words.
         limit: Keep only so many of those that remain.
         conventions: How the treebank is read and scored; by default, as the grammar's own was.
@@ -127,7 +133,7 @@ def evaluate(
         repeats: Time each batch so many times and keep the least.
         batch_size: The most sentences, of similar length, in one call of the parser.
     """
-    parser = _as_analyser(parser_or_agent)
+    parser = as_analyser(parser_or_agent, env)
     for name, value in (("repeats", repeats), ("batch_size", batch_size)):
         if value < 1:
             raise InputError(f"{name} is {value}, but must be at least 1")
@@ -166,13 +172,11 @@ def evaluate(
 
 def conventions_of(system: object) -> Conventions:
     """Those of the treebank that a parser's grammar came from; Penn's for any other system."""
-    return system.grammar().conventions if isinstance(system, Parser) else PENN
+    return system.grammar().conventions if isinstance(system, Parser | Player) else PENN
 
 
-def _as_analyser(parser_or_agent: Analyser) -> Analyser:
-    if not hasattr(parser_or_agent, "analyse"):
-        raise TypeError(f"cannot evaluate a {type(parser_or_agent).__name__}; pass a Parser")
-    return parser_or_agent
+def as_analyser(parser_or_agent: Any, env: gymnasium.Env | None) -> Analyser:
+    return parser_or_agent if hasattr(parser_or_agent, "analyse") else Player(parser_or_agent, env)
 
 
 def _checked_match(

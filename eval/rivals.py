@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..agents import Parser
+from ..core import InputError
 from ..grammar import Grammar
 
 # The searches that have a knob, and the settings of it that a curve shows.
@@ -33,10 +34,10 @@ def with_rivals(
                 by_kind.setdefault(parser.priority.kind, []).append(parser)
         for kind, line in by_kind.items():
             line.sort(key=lambda parser: -(parser.alpha or 0.0))
-            lines[kind + suffix] = line if len(line) > 1 else _line(line[0], "learned")
+            lines[kind + suffix] = line if len(line) > 1 else rival(line[0], "learned")
         scored = [*by_kind.get("neural", []), *by_kind.get("linear", []), *sharing][0]
         for search in searches or _usual_searches(scored):
-            lines[search + suffix] = _line(scored, search)
+            lines[search + suffix] = rival(scored, search)
     return lines
 
 
@@ -52,7 +53,11 @@ def _usual_searches(parser: Parser) -> list[str]:
     return [*searches, "span-cky"] if is_neural else searches
 
 
-def _line(parser: Parser, search: str) -> Any:
+def rival(system: Any, search: str) -> Any:
+    """A search on a parser's or an agent's grammar: a list of parsers if it has a knob."""
+    if not hasattr(system, "grammar"):
+        raise InputError("baselines need a grammar, so the first line must be a parser or an agent")
+    parser = system if isinstance(system, Parser) else Parser(system.grammar())
     if search not in KNOBS:
         return parser.with_search(search)
     knob, values = KNOBS[search]

@@ -1,0 +1,8 @@
+"""Stable-Baselines3 on parsegym's environments. It needs the extra `parsegym[sb3]`."""
+
+from .policy import CandidatePolicy
+from .ppo import train_ppo
+from .vec_env import AgendaVecEnv
+from .warm_start import warm_start
+
+__all__ = ["AgendaVecEnv", "CandidatePolicy", "train_ppo", "warm_start"]

@@ -1,0 +1,130 @@
+"""Training a parser with MaskablePPO."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.vec_env import VecMonitor
+
+from ...core.saving import StrPath
+from ...corpus.trees import Treebank, load_treebank, words_of
+from ...envs.reward import Costs, Reward, RewardFunction, checked_reward, choose_reward
+from ...envs.task import whole
+from ...envs.weights import FIGURE_OF_MERIT
+from ...grammar import Grammar
+from ..holding_out import split
+from ..parser import Parser, load_model
+from ..policy_training import Epoch
+from ..practice import RARE
+from ..priority import Priority
+from .policy import CandidatePolicy
+from .vec_env import AgendaVecEnv
+from .warm_start import warm_start
+
+_ENVS, _ROUNDS, _BUDGET, _MAX_LENGTH = 64, 10, 500, 40
+_HELD_OUT = 300
+
+
+def train_ppo(
+    treebank: Treebank,
+    model: StrPath | Grammar | Parser,
+    *,
+    alpha: float | None = None,
+    reward: RewardFunction | None = None,
+    seed: int = 0,
+    steps: int = 1_000_000,
+    warm: bool = True,
+    device: str = "cpu",
+    tensorboard: StrPath | None = None,
+    log: Callable[[Epoch], None] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Parser:
+    """Train a `CandidatePolicy` on `AgendaParse-v0`, and return its best round as a parser.
+
+    Args:
+        model: its grammar is used, and its policy is the start if this function made it.
+        steps: of the environment, over ten rounds.
+        warm: first imitate the oracle.
+        tensorboard: a folder for logs.
+    """
+    steps, reward = whole("steps", steps, 1, 2**62), choose_reward(alpha, reward)
+    progress = progress or (lambda *_: None)
+    grammar, given = load_model(model)
+    trees = load_treebank(treebank, _MAX_LENGTH, conventions=grammar.conventions)
+    parts = split(len(trees))
+    held_out = [trees[k] for k in parts.held_out[:: 1 + len(parts.held_out) // _HELD_OUT]]
+    practice = [trees[k] for k in (*parts.fitting, *parts.practice)]
+    start = None if given is None else given.chooser
+    keywords: dict[str, Any] = {} if start is None else {"window": start.window}
+    env = AgendaVecEnv(
+        _ENVS,
+        treebank=practice,
+        model=grammar,
+        reward=reward,
+        budget=_BUDGET,
+        forget=RARE,
+        **keywords,
+    )
+    agent = new_agent(VecMonitor(env), steps, seed, device)
+    policy: Any = agent.policy
+    if tensorboard is not None:
+        agent.set_logger(configure(str(tensorboard), ["tensorboard"]))
+    if start is not None:
+        policy.load_chooser(start)
+    elif warm:
+        progress("Imitating the oracle", 0, 1)
+        warm_start(policy, env.native.envs[0], episodes=min(2000, len(practice)), seed=seed)
+
+    history: list[tuple[Epoch, Priority]] = []
+    for number in range(_ROUNDS + 1):
+        if (remaining := steps * number // _ROUNDS - agent.num_timesteps) > 0:
+            agent.learn(remaining, reset_num_timesteps=False)
+        elif number:
+            continue
+        priority = Priority(FIGURE_OF_MERIT, budget=_BUDGET, chooser=policy.chooser())
+        line = Epoch(
+            len(history), 0.0 if number else None, *_judge(grammar, priority, held_out, reward)
+        )
+        history.append((line, priority))
+        if number:
+            agent.logger.record("held_out/reward", line.reward)
+            agent.logger.dump(agent.num_timesteps)
+        progress("Training", min(agent.num_timesteps, steps), steps)
+        if log:
+            log(line)
+    agent.logger.close()
+    origin = {"algorithm": "ppo", "trees": len(trees), "seed": seed, "steps": agent.num_timesteps}
+    origin |= asdict(reward) if isinstance(reward, Reward) else {}
+    origin["log"] = [line._asdict() for line, _ in history]
+    return Parser(grammar, replace(max(history, key=lambda row: row[0].reward)[1], origin=origin))
+
+
+def new_agent(env: VecMonitor, steps: int, seed: int, device: str) -> MaskablePPO:
+    horizon = min(256, max(16, steps // (_ROUNDS * env.num_envs) // 16 * 16))
+    return MaskablePPO(
+        CandidatePolicy,
+        env,
+        learning_rate=1e-3,
+        n_steps=horizon,
+        batch_size=1024,
+        n_epochs=2,
+        gamma=1.0,
+        gae_lambda=0.95,
+        seed=seed,
+        device=device,
+    )
+
+
+def _judge(
+    grammar: Grammar, priority: Priority, trees: list[Any], reward: RewardFunction
+) -> tuple[float, float, float]:
+    sentences = [words_of(tree) for tree in trees]
+    analyses = Parser(grammar, priority).analyse(sentences)
+    rewards = (
+        checked_reward(reward, found.tree, gold, Costs(found.pops, found.pushes, len(words)))
+        for found, gold, words in zip(analyses, trees, sentences, strict=True)
+    )
+    pops, pushes = sum(each.pops for each in analyses), sum(each.pushes for each in analyses)
+    return sum(rewards) / len(trees), pops / len(trees), pushes / len(trees)
