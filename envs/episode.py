@@ -29,7 +29,7 @@ from .window import (
 )
 
 # Enough for most sentences under a treebank grammar. Pages that are never touched cost nothing.
-_USUAL = Capacity(pushes=1 << 15, cells=1 << 10, slots=1 << 18, entries=1 << 14)
+_USUAL = Capacity(pushes=1 << 14, cells=1 << 9, slots=1 << 17, entries=1 << 14)
 # The status field that counts the rows in use, for the arrays that have one.
 _IN_USE = {
     "pushes": "pushes", "popped": "pops", "heap": "heap_size", "cells": "cells",
@@ -146,7 +146,7 @@ class Episode:
         self._link()
 
     def _link(self) -> None:
-        self._lane = Lane(self._space.chart, self._batch, self._task.weights, self._window)
+        self._lane = Lane(self._space.chart, self._task.rules, self._batch, self._task.weights, self._window)
         self._lanes = repeated(self._lane, 1)
 
     def _make_room(self) -> bool:
@@ -159,7 +159,7 @@ class Episode:
     def _act(self, action: int) -> tuple[View, bool, int, int]:
         """The view after an action, whether that ended the episode, and all pops and pushes."""
         view = new_view(self._task.window)
-        event, pops, pushes = step_one(self._lanes, self._task.boxed_rules, action, *view)
+        event, pops, pushes = step_one(self._lanes, action, *view)
         if event == NEEDS_ROOM:
             return self._recover()
         return view, event == ENDED, pops, pushes

@@ -7,19 +7,24 @@ a typed list. Only these kernels touch the list, since its own methods compile i
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import config
 from numba.typed import List
+from numba.typed.listobject import _list_getitem_borrowed
 
-from ..core.kernels import allocating_kernel
+from ..core.kernels import allocating_kernel, kernel
 from .batch import Batch
 from .chart import Chart
 from .rules import RuleIndex
 from .window import NEEDS_ROOM, View, Window, act, write_view
 
 Lanes = Any  # a typed list of `Lane`
+# Gives a status and the item. Plain indexing would count a reference to each of its arrays.
+_borrow: Any = (lambda items, k: (0, items[k])) if config.DISABLE_JIT else _list_getitem_borrowed
 
 
 class Lane(NamedTuple):
     chart: Chart
+    rules: RuleIndex
     batch: Batch
     weights: np.ndarray
     window: Window
@@ -39,31 +44,32 @@ def put(lanes: Lanes, index: int, lane: Lane) -> None:
     lanes[index] = lane
 
 
-@allocating_kernel
+@kernel
 def step_one(
     lanes: Lanes,
-    rules: Any,
     action: int,
     candidates: np.ndarray,
     progress: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[int, int, int]:
-    """`rules` is a typed list of one `RuleIndex`. Returns the event, and all pops and pushes."""
-    chart, batch, weights, window = lanes[0]
-    event = act(chart, rules[0], batch, weights, window, action)
+    """Returns the event, and all pops and pushes."""
+    lane = _borrow(lanes, np.int64(0))[1]
+    chart, window = lane.chart, lane.window
+    event = act(chart, lane.rules, lane.batch, lane.weights, window, action)
     if event != NEEDS_ROOM:
         write_view(chart, window, View(candidates, progress, mask))
     return event, chart.status[0].pops, chart.status[0].pushes
 
 
-@allocating_kernel
+@kernel
 def step_all(
-    lanes: Lanes, rules: RuleIndex, actions: np.ndarray, view: View, out: np.ndarray
+    lanes: Lanes, actions: np.ndarray, view: View, out: np.ndarray
 ) -> None:
     """The same for every lane, into the rows of `view` and the columns of `out`."""
-    for index in range(len(lanes)):
-        chart, batch, weights, window = lanes[index]
-        out[0, index] = act(chart, rules, batch, weights, window, actions[index])
+    for index in range(len(actions)):
+        lane = _borrow(lanes, index)[1]
+        chart, window = lane.chart, lane.window
+        out[0, index] = act(chart, lane.rules, lane.batch, lane.weights, window, actions[index])
         out[1, index], out[2, index] = chart.status[0].pops, chart.status[0].pushes
         if out[0, index] != NEEDS_ROOM:
             own = View(view.candidates[index], view.progress[index], view.action_mask[index])

@@ -1,14 +1,12 @@
 """What all episodes of an environment share: the grammar, the agenda's order and the limits."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 from ..core.errors import InputError
 from ..grammar import Grammar
 from .batch import Batch, bounds_function, prepare
-from .lanes import repeated
 from .rules import rule_index
 from .weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST, weight_vector
 
@@ -57,10 +55,6 @@ class Task:
         self.weights = weight_vector(weights)
         self.rules = rule_index(grammar)
         self._estimate = bounds_function(grammar, self.bounds)
-
-    @cached_property
-    def boxed_rules(self) -> Any:
-        return repeated(self.rules, 1)
 
     def prepare(self, words: Sequence[str], tags: Sequence[str] | None = None) -> Batch:
         spans = None if self.scorer is None else self.scorer.tables([words])

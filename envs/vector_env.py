@@ -134,7 +134,7 @@ class AgendaParseVectorEnv(VectorEnv):
                 put(self._lanes, index, env.episode._lane)
         view = new_view(self.envs[0].window, self.num_envs)
         out = np.empty((3, self.num_envs), np.int64)
-        step_all(self._lanes, self.envs[0]._task.rules, codes, view, out)
+        step_all(self._lanes, codes, view, out)
         return view, out
 
     def _begin(self, index: int, seed: int | None = None, options: Any = None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.kernels import inline_kernel, kernel
 from .agenda import best_waiting, insert, outranks, remove_top
 from .batch import Batch
-from .chart import WAITING, Chart
+from .chart import Chart
 from .engine import pop
 from .features import item_features
 from .rules import RuleIndex
@@ -103,21 +103,26 @@ def _describe(chart: Chart, rules: RuleIndex, batch: Batch, push: int, row: np.n
 
 
 @inline_kernel
-def _drop(window: Window, place: int) -> None:
-    places, row = window.places, window.places[place].row
-    window.tally[0].size -= 1
-    for later in range(np.uint64(place), np.uint64(window.tally[0].size)):
-        places[later] = places[later + np.uint64(1)]
-    places[window.tally[0].size].row = row
+def _drop(window: Window, push: int) -> None:
+    """Take a push out of the window, if it is there."""
+    places, tally = window.places, window.tally[0]
+    for place in range(np.uint64(tally.size)):
+        if places[place].push == push:
+            row = places[place].row
+            tally.size -= 1
+            for later in range(place, np.uint64(tally.size)):
+                places[later] = places[later + np.uint64(1)]
+            places[tally.size].row = row
+            return
 
 
 @kernel
 def refill(chart: Chart, rules: RuleIndex, batch: Batch, window: Window) -> None:
-    """Drop what was popped or replaced, and trade with the heap until the window has the best."""
+    """Drop what was replaced, and trade with the heap until the window has the best."""
     tally, places = window.tally[0], window.places
-    for place in range(tally.size - 1, -1, -1):
-        if chart.pushes[places[place].push].died != WAITING:
-            _drop(window, place)
+    for new in range(chart.status[0].admitted, chart.status[0].pushes):
+        if chart.pushes[new].replaces >= 0:
+            _drop(window, chart.pushes[new].replaces)
     while True:
         push = best_waiting(chart)
         if push < 0:
@@ -202,6 +207,7 @@ def act(
         push = -2 - action
         if action >= 0:
             push = np.int64(window.places[action if action < tally.size else 0].push)
+        _drop(window, np.int32(push))
         pop(chart, rules, batch, weights, push)
         if status.full:
             return NEEDS_ROOM
