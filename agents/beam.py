@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
-from ..dp.sparse_lanes import helper
+from ..core.kernels import inline_kernel, kernel
 from ..dp.sparse_rules import Fanout, fanout
 from ..grammar.hierarchy import log_priors, rules_of
 from ..grammar.lexicon import Axioms
@@ -47,7 +46,7 @@ class _Candidates(NamedTuple):
     children: np.ndarray  # int32 (candidates, 2)
 
 
-@helper
+@inline_kernel
 def _offer(to: _Candidates, count: int, index: int, score: float, left: int, right: int) -> int:
     if score > to.score[index]:
         to.listed[count] = index
@@ -56,7 +55,7 @@ def _offer(to: _Candidates, count: int, index: int, score: float, left: int, rig
     return count
 
 
-@helper
+@inline_kernel
 def _least_kept(symbols: _Candidates, count: int, beam: int, ranked: np.ndarray) -> float:
     """The score of the last of the best `beam` candidates."""
     if count < beam:

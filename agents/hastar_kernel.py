@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ..core.kernels import inline_kernel, kernel
 from ..dp.sparse_lanes import (
     MaxPlus,
     above,
     fold,
-    helper,
     load,
     lowest_bit,
     plus,
@@ -71,12 +70,12 @@ class Items(NamedTuple):
     counts: np.ndarray  # int64, indexed by SIZE and so on
 
 
-@helper
+@inline_kernel
 def _row(start: int, end: int) -> int:
     return np.uint32((end * (end - 1) >> 1) + start)
 
 
-@helper
+@inline_kernel
 def _push(
     keys: np.ndarray, entries: np.ndarray, counts: np.ndarray, key: float, entry: int
 ) -> None:
@@ -92,7 +91,7 @@ def _push(
     keys[slot], entries[slot] = key, entry
 
 
-@helper
+@inline_kernel
 def _pop(keys: np.ndarray, entries: np.ndarray, counts: np.ndarray) -> int:
     counts[SIZE] -= 1
     size, top = counts[SIZE], entries[0]
@@ -107,7 +106,7 @@ def _pop(keys: np.ndarray, entries: np.ndarray, counts: np.ndarray) -> int:
     return top
 
 
-@helper
+@inline_kernel
 def _enqueue(symbols: np.ndarray, items: Items, symbol: int, start: int, end: int) -> None:
     row = _row(start, end)
     key = items.inside[row, symbol] + items.bound[row, symbols[symbol].bound]
@@ -116,12 +115,12 @@ def _enqueue(symbols: np.ndarray, items: Items, symbol: int, start: int, end: in
         _push(items.keys, items.entries, items.counts, key + symbols[symbol].potential, entry)
 
 
-@helper
+@inline_kernel
 def _popped(items: Items, symbol: int, start: int, end: int) -> int:
     return items.reach[0, start, symbol, end >> 6] >> (end & 63) & 1
 
 
-@helper
+@inline_kernel
 def _improve(
     levels: Levels,
     items: Items,
@@ -142,7 +141,7 @@ def _improve(
         _enqueue(levels.symbols, items, symbol, start, end)
 
 
-@helper
+@inline_kernel
 def _offer_outside(items: Items, symbol: int, start: int, end: int, score: float) -> None:
     row = _row(start, end)
     if score > items.outside[row, symbol]:

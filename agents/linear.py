@@ -18,7 +18,7 @@ _WIDTHS = 32
 
 _MIN_COUNT = 8
 _RATE = 0.1
-_REINFORCE_RATE = 1e-3
+_REINFORCE_RATE = 1e-4
 
 
 @vector_kernel

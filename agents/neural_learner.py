@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Fields = dict[str, Any]
 Weights = dict[str, np.ndarray]
 
-_REINFORCE_RATE = 2e-5
+_REINFORCE_RATE = 5e-6  # any faster, and it overfits the few sentences that it practises on
 
 
 def _usable(device: str) -> torch.device:

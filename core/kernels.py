@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 from numba import config, njit
 from numba.core.caching import IndexDataCacheFile
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,6 +57,7 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 _REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}
 
 kernel = _compiler(_nrt=False)
-inline_kernel = _compiler(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+# For calls from other kernels only. With no Python wrapper it compiles twice as fast.
+inline_kernel = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 vector_kernel = _compiler(_nrt=False, fastmath=_REORDER)
 allocating_kernel = _compiler()

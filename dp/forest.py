@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
-from .sparse_lanes import SumProduct, helper
+from ..core.kernels import inline_kernel, kernel
+from .sparse_lanes import SumProduct
 from .sparse_passes import Layout
 from .sparse_rules import Fanout, Rules, fanout
 from .sparse_sweep import Chart
@@ -86,7 +86,7 @@ def prune(rules: LabelRules, chart: Chart, lane: int, threshold: float) -> Fores
     return Forest(forest.nodes[: counts[0]], forest.edges[: counts[1]]) if counts[0] else None
 
 
-@helper
+@inline_kernel
 def _add(
     forest: Forest,
     sizes: np.ndarray,

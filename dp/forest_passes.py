@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ..core.kernels import inline_kernel, kernel
 from .forest import SAME, WORD, Forest
-from .sparse_lanes import helper
 from .sparse_rules import Lexical, Rules, starts
 
 RULE = np.dtype([("weight", "f8"), ("parent", "u2"), ("left", "u2"), ("right", "u4")])
@@ -50,14 +49,14 @@ class _Weights(NamedTuple):
     word_logp: np.ndarray
 
 
-@helper
+@inline_kernel
 def _factor(forest: Forest, index: int) -> float:
     edge, nodes = forest.edges[index], forest.nodes
     right = nodes[edge.right].scale if edge.right >= 0 else 0.0
     return np.exp(nodes[edge.left].scale + right - nodes[edge.parent].scale)
 
 
-@helper
+@inline_kernel
 def _rows(forest: Forest, weights: _Weights, index: int) -> tuple[int, int, int]:
     edge, row = forest.edges[index], weights.row
     right = row[edge.right] if edge.right >= 0 else np.uint64(0)

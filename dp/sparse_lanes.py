@@ -12,12 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.extending import intrinsic, models, register_model
 
 VECTOR_BYTES = 64
-
-# An `inline_kernel` that only kernels can call. With no Python wrapper it compiles twice as fast.
-helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
 
 class MaxPlus(NamedTuple):

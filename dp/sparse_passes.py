@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ..core.kernels import inline_kernel, kernel
 from .sparse_lanes import (
     Semiring,
     above,
     accumulate,
     blend,
     count_above,
-    helper,
     lane_count,
     load,
     plus,
@@ -76,7 +75,7 @@ class Scratch(NamedTuple):
     around: np.ndarray  # and its outside weight
 
 
-@helper
+@inline_kernel
 def _close(
     semiring: Semiring,
     unary: Unary,

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
-from .sparse_lanes import helper
+from ..core.kernels import inline_kernel, kernel
 from .sparse_passes import Layout
 from .sparse_rules import Fanout
 
@@ -23,7 +22,7 @@ class Trace(NamedTuple):
     chain: np.ndarray
 
 
-@helper
+@inline_kernel
 def _score(
     chart: np.ndarray, layout: Layout, lane: int, symbol: int, start: int, end: int
 ) -> float:

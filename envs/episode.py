@@ -146,7 +146,9 @@ class Episode:
         self._link()
 
     def _link(self) -> None:
-        self._lane = Lane(self._space.chart, self._task.rules, self._batch, self._task.weights, self._window)
+        self._lane = Lane(
+            self._space.chart, self._task.rules, self._batch, self._task.weights, self._window
+        )
         self._lanes = repeated(self._lane, 1)
 
     def _make_room(self) -> bool:

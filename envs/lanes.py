@@ -11,7 +11,7 @@ from numba import config
 from numba.typed import List
 from numba.typed.listobject import _list_getitem_borrowed
 
-from ..core.kernels import allocating_kernel, kernel
+from ..core.kernels import allocating_kernel, inline_kernel
 from .batch import Batch
 from .chart import Chart
 from .rules import RuleIndex
@@ -44,33 +44,26 @@ def put(lanes: Lanes, index: int, lane: Lane) -> None:
     lanes[index] = lane
 
 
-@kernel
-def step_one(
-    lanes: Lanes,
-    action: int,
-    candidates: np.ndarray,
-    progress: np.ndarray,
-    mask: np.ndarray,
-) -> tuple[int, int, int]:
-    """Returns the event, and all pops and pushes."""
-    lane = _borrow(lanes, np.int64(0))[1]
-    chart, window = lane.chart, lane.window
-    event = act(chart, lane.rules, lane.batch, lane.weights, window, action)
+@inline_kernel
+def _step(lanes: Lanes, index: int, action: int, view: View) -> tuple[int, int, int]:
+    lane = _borrow(lanes, index)[1]
+    event = act(lane.chart, lane.rules, lane.batch, lane.weights, lane.window, action)
     if event != NEEDS_ROOM:
-        write_view(chart, window, View(candidates, progress, mask))
-    return event, chart.status[0].pops, chart.status[0].pushes
+        write_view(lane.chart, lane.window, view)
+    return event, lane.chart.status[0].pops, lane.chart.status[0].pushes
 
 
-@kernel
-def step_all(
-    lanes: Lanes, actions: np.ndarray, view: View, out: np.ndarray
-) -> None:
+@allocating_kernel
+def step_one(
+    lanes: Lanes, action: int, candidates: np.ndarray, progress: np.ndarray, mask: np.ndarray
+) -> tuple[int, int, int]:
+    """Act in the first lane, and write its view. Returns the event, and all pops and pushes."""
+    return _step(lanes, np.int64(0), action, View(candidates, progress, mask))
+
+
+@allocating_kernel
+def step_all(lanes: Lanes, actions: np.ndarray, view: View, out: np.ndarray) -> None:
     """The same for every lane, into the rows of `view` and the columns of `out`."""
     for index in range(len(actions)):
-        lane = _borrow(lanes, index)[1]
-        chart, window = lane.chart, lane.window
-        out[0, index] = act(chart, lane.rules, lane.batch, lane.weights, window, actions[index])
-        out[1, index], out[2, index] = chart.status[0].pops, chart.status[0].pushes
-        if out[0, index] != NEEDS_ROOM:
-            own = View(view.candidates[index], view.progress[index], view.action_mask[index])
-            write_view(chart, window, own)
+        own = View(view.candidates[index], view.progress[index], view.action_mask[index])
+        out[0, index], out[1, index], out[2, index] = _step(lanes, index, actions[index], own)

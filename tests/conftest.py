@@ -24,3 +24,24 @@ def corpora():
     if not folder or not Path(folder).is_dir():
         pytest.skip("PARSEGYM_DATA does not name a folder of corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def sample_grammar():
+    from parsegym.grammar import induce
+
+    return induce("sample:train")
+
+
+@pytest.fixture(scope="session")
+def sample_dev():
+    from parsegym.corpus import read_trees
+
+    return list(read_trees("sample:dev"))
+
+
+@pytest.fixture(scope="session")
+def linear_parser(sample_grammar):
+    from parsegym.agents import TrainingSettings, train
+
+    return train("sample:train", sample_grammar, settings=TrainingSettings(epochs=1))

@@ -1,0 +1,140 @@
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from parsegym.agents.credit import assign_credit, span_gradient
+from parsegym.agents.practice import RARE, Practice
+from parsegym.agents.priority import AgendaSearch
+from parsegym.envs import Reward
+from parsegym.envs.weights import FEATURE_COUNT, STOP_BIAS, weight_vector
+from parsegym.oracles.rollout import STOP, Mixture, Sampler
+
+
+@pytest.fixture(scope="module")
+def practice(linear_parser, sample_dev):
+    agenda = AgendaSearch(linear_parser.grammar(), linear_parser.priority)
+    return Practice(agenda, sample_dev, Reward())
+
+
+def roll_out(practice, index, mixture, seed, weights=None):
+    if weights is None:
+        weights = weight_vector(practice.agenda.priority.weights)
+    gold = practice.gold_items(index)
+    return Sampler(practice.agenda.space).roll_out(
+        practice.batch, weights, index, gold, mixture, seed
+    )
+
+
+def test_first_pops_follow_the_softmax(practice):
+    draws = Counter(
+        int(roll_out(practice, 0, Mixture(0, 3.0, 1), seed).steps["choice"][0])
+        for seed in range(4000)
+    )
+    chart = practice.agenda.space.chart
+    pushes = chart.pushes[: chart.status["pushes"][0]]
+    want = np.exp(pushes["priority"][pushes["born"] == 0] / 3.0)
+    assert [draws[k] / 4000 for k in range(len(want))] == pytest.approx(
+        want / want.sum(), abs=0.025
+    )
+
+
+def test_the_oracle_alone_builds_the_gold_tree(linear_parser):
+    from parsegym.corpus import read_trees
+
+    trees = list(read_trees("sample:train"))[:40]
+    practice = Practice(
+        AgendaSearch(linear_parser.grammar(), linear_parser.priority), trees, Reward(0)
+    )
+    weights = weight_vector({"inside": 1.0})
+    earned = [
+        practice.earned(roll_out(practice, index, Mixture(1, 1), 0, weights).outcome, index)
+        for index in range(len(trees))
+    ]
+    assert np.mean(earned) > 0.97
+
+
+@pytest.mark.parametrize("delta", [0.2, 0.7])
+def test_the_oracle_takes_its_share(practice, delta):
+    steps = [roll_out(practice, k % 30, Mixture(delta, 1), k).steps[:5].copy() for k in range(300)]
+    assert np.concatenate(steps)["by_oracle"].mean() == pytest.approx(delta, abs=0.05)
+
+
+@pytest.mark.parametrize("by_oracle", [False, True])
+def test_the_gradient_is_autograds(practice, by_oracle):
+    weights = weight_vector(practice.agenda.priority.weights)
+    space, temperature = practice.agenda.space, 1.5
+    for index in range(6):
+        _, steps = roll_out(practice, index, Mixture(0.5, temperature), index)
+        status = space.chart.status[0]
+        pushes = space.chart.pushes[: status["pushes"]]
+        leaf = torch.tensor(weights, requires_grad=True)
+        priorities = torch.tensor(practice.features(np.arange(len(pushes)))) @ leaf[:FEATURE_COUNT]
+        assert priorities.detach().numpy() == pytest.approx(pushes["priority"], abs=1e-3)
+        total = 0 * leaf[0]
+        for t, step in enumerate(steps):
+            waiting = np.flatnonzero((pushes["born"] <= t) & (t < pushes["died"]))
+            choices = priorities[waiting]
+            if step["goal"] >= 0:
+                spent = np.log(
+                    (t + 1) / np.array([status["pops_at_first_parse"] + 1, status["length"]])
+                )
+                stop = priorities[step["goal"]] * leaf[FEATURE_COUNT] + leaf[STOP_BIAS]
+                stop = stop + leaf[STOP_BIAS + 1 : STOP_BIAS + 3] @ torch.tensor(spent)
+                choices = torch.cat([choices, stop[None]])
+            place = -1 if step["choice"] == STOP else waiting.tolist().index(step["choice"])
+            if step["by_oracle"] == by_oracle:
+                total = total + (choices / temperature).log_softmax(0)[place]
+        total.backward()
+        credit = assign_credit(
+            space, practice.batch, weights, steps, temperature, by_oracle=by_oracle
+        )
+        assert credit.by_weight == pytest.approx(leaf.grad.numpy(), abs=1e-2)
+
+
+def test_span_gradients_match_finite_differences(practice):
+    """A tiny change to one label's scores leaves a seeded rollout's choices as they were."""
+    weights, space = weight_vector(practice.agenda.priority.weights), practice.agenda.space
+    label, width = practice.agenda.grammar.labels.index("NP"), practice.batch.spans.width
+
+    def log_probability():
+        _, steps = roll_out(practice, 1, Mixture(0, 1), 5)
+        chosen = np.where(
+            steps["choice"] == STOP,
+            steps["stop_weight"],
+            np.exp(space.chart.pushes["priority"][steps["choice"]]),
+        )
+        return np.log(chosen / steps["total"]).sum(), steps.copy()
+
+    before, steps = log_probability()
+    credit = assign_credit(space, practice.batch, weights, steps, 1, by_oracle=False)
+    spans, slopes = span_gradient(space, weights, credit, smallest=0)
+    kept = width.copy()
+    width[:, label] += 1e-3
+    after, moved = log_probability()
+    width[:] = kept
+    assert np.array_equal(steps["choice"], moved["choice"])
+    assert slopes[spans[:, 0] == label].sum() == pytest.approx((after - before) / 1e-3, abs=0.02)
+
+
+def test_the_environment_repeats_a_compiled_rollout(practice, linear_parser, sample_dev):
+    env = gymnasium.make(
+        "parsegym:AgendaParse-v0",
+        treebank=sample_dev,
+        model=linear_parser,
+        order=linear_parser.priority,
+        forget=RARE,
+    ).unwrapped
+    for index, gold in enumerate(sample_dev):
+        outcome, steps = roll_out(practice, index, Mixture(0.3, 1), index)
+        env.reset(options={"index": index})
+        total = 0.0
+        for choice in steps["choice"]:
+            waiting = {item.id: item for item in env.episode.agenda()}
+            _, reward, has_ended, _, info = env.step(waiting.get(choice, env.window))
+            total += reward
+        assert has_ended
+        assert info["tree"] == env.grammar.tree(outcome.nodes, gold.leaves())
+        assert total == pytest.approx(practice.earned(outcome, index))
