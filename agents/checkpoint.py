@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nltk import Tree
@@ -38,6 +39,11 @@ class Checkpoint(NamedTuple):
         return Checkpoint(
             self.run, current, current if is_best else self.best, [*self.history, line]
         )
+
+    def result(self) -> Priority:
+        """The best so far, with the log in its origin."""
+        log = [line._asdict() for line in self.history]
+        return replace(self.best, origin=self.best.origin | {"log": log})
 
     def save(self, path: StrPath) -> None:
         saved = Saved(KIND, {"run": self.run, "history": self.history}, {})

@@ -66,6 +66,7 @@ def train(
     """
     kind = _kind(priority, features, encoder)
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
+    log = log or (lambda _: None)
     if seed < 0:
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
@@ -99,8 +100,8 @@ def train(
     else:
         start = replace(begin(), origin=origin)
         state = Checkpoint(run, start, start, [Epoch(0, None, *trainer.judge(start))])
-    for line in state.history if log else ():
-        log(line)  # type: ignore[misc]
+    for line in state.history:
+        log(line)
     while len(state.history) <= settings.epochs:
         if checkpoint is not None:
             state.save(checkpoint)
@@ -110,10 +111,8 @@ def train(
         state = state.after(
             current, Epoch(number, settings.delta(number - 1), *trainer.judge(current))
         )
-        if log:
-            log(state.history[-1])
-    history = [line._asdict() for line in state.history]
-    return Parser(grammar, replace(state.best, origin=state.best.origin | {"log": history}))
+        log(state.history[-1])
+    return Parser(grammar, state.result())
 
 
 def _kind(priority: str, features: str, encoder: "Encoder") -> str:

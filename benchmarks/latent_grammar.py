@@ -10,11 +10,11 @@ import argparse
 import time
 from pathlib import Path
 
-from parsegym.agents.parser import Parser
+from shared import grammar_settings
+
+from parsegym import Parser
 from parsegym.eval import evaluate
 from parsegym.grammar import induce
-
-TREEBANK_GRAMMARS = {"xbar": {"vertical": 1, "horizontal": 0}, "default": {}}
 
 
 def main() -> None:
@@ -29,9 +29,8 @@ def main() -> None:
     print("| Grammar | Symbols | Rules | Lexical rules | Training s | F1 | Coverage |")
     print("|---|---|---|---|---|---|---|")
     for name in arguments.grammars:
-        settings = {"splits": int(name)} if name.isdigit() else TREEBANK_GRAMMARS[name]
         began = time.process_time()
-        grammar = induce(arguments.train, jobs=arguments.jobs, **settings)
+        grammar = induce(arguments.train, jobs=arguments.jobs, **grammar_settings(name))
         seconds = time.process_time() - began
         grammar.save(Path("out/grammars") / f"{name}.grammar")
         result = evaluate(Parser(grammar, search="cky"), arguments.dev, max_length=40)

@@ -12,6 +12,7 @@ from .evaluate import evaluate
 from .grammar import grammar
 from .parse import parse
 from .score import score
+from .trace import trace
 from .train import train
 
 __all__ = ["main"]
@@ -22,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, grammar, train, parse, evaluate, curve, score):
+for command in (demo, grammar, train, parse, evaluate, curve, score, trace):
     app.command()(command)
 app.add_typer(tagger.app, name="tagger")
 

@@ -1,10 +1,12 @@
 """`parsegym train`: learn a priority for a grammar."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..core import InputError
 from .options import Model, Seed, Treebank, progress_bar
 
 if TYPE_CHECKING:
@@ -36,6 +38,14 @@ def train(
     ] = None,
     delta: Annotated[float, typer.Option(help="The oracle's share of the first epoch.")] = 1.0,
     decay: Annotated[float, typer.Option(help="Multiplies that share after each epoch.")] = 0.8,
+    algorithm: Annotated[
+        str, typer.Option(help="pg, or ppo for MaskablePPO over a window of candidates.")
+    ] = "pg",
+    steps: Annotated[int, typer.Option(help="For ppo: steps of the environment.")] = 1_000_000,
+    warm_start: Annotated[bool, typer.Option(help="For ppo: first imitate the oracle.")] = True,
+    tensorboard: Annotated[
+        Path | None, typer.Option(help="For ppo: the logs' folder.", show_default="OUT.logs")
+    ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Use the model's grammar, but not its priority.")
     ] = False,
@@ -53,23 +63,32 @@ def train(
     require_file(out)
     settings = TrainingSettings(epochs, DeltaSchedule(delta, decay), scorer_epochs=scorer_epochs)
     checkpoint = out.with_name(f"{out.name}.checkpoint")
+    if algorithm not in ("pg", "ppo"):
+        raise InputError(f"--algorithm is {algorithm!r}, but must be pg or ppo")
+    if algorithm == "ppo" and (encoder or bounds or features != "rich"):
+        raise InputError("--encoder, --bounds and --features are for --algorithm pg")
     if checkpoint.exists() and not resume:
-        from ..core import InputError
-
         raise InputError("is an unfinished run. Go on with --resume, or delete it.", checkpoint)
     start = Parser.load(model)
-    with progress_bar() as show:
-        trained = training.train(
-            treebank,
-            start.grammar() if fresh else start,
+    if algorithm == "ppo":
+        logs = tensorboard or out.with_name(f"{out.name}.logs")
+        run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs)
+    else:
+        run = partial(
+            training.train,
             priority=priority,
-            alpha=alpha,
-            seed=seed,
             features=features,
             bounds=bounds,
             encoder=encoder,
-            device=device,
             settings=settings,
+        )
+    with progress_bar() as show:
+        trained = run(
+            treebank,
+            start.grammar() if fresh else start,
+            alpha=alpha,
+            seed=seed,
+            device=device,
             checkpoint=checkpoint,
             log=print_epoch,
             progress=show,
@@ -77,6 +96,16 @@ def train(
     trained.save(out)
     checkpoint.unlink(missing_ok=True)
     typer.echo(f"Saved {out}", err=True)
+
+
+def _ppo() -> Any:
+    try:
+        from ..agents.sb3 import train_ppo
+    except ImportError as error:
+        raise InputError(
+            f"--algorithm ppo needs {error.name}: pip install 'parsegym[sb3]'"
+        ) from error
+    return train_ppo
 
 
 def print_epoch(line: "Epoch") -> None:

@@ -4,5 +4,16 @@ from .curves import Curve, compare, curve
 from .evaluation import Evaluation, evaluate
 from .measurement import Measurement
 from .scoring import Scores, score
+from .tracing import trace
 
-__all__ = ["Curve", "Evaluation", "Measurement", "Scores", "compare", "curve", "evaluate", "score"]
+__all__ = [
+    "Curve",
+    "Evaluation",
+    "Measurement",
+    "Scores",
+    "compare",
+    "curve",
+    "evaluate",
+    "score",
+    "trace",
+]

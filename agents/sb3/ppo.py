@@ -1,7 +1,8 @@
 """Training a parser with MaskablePPO."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from sb3_contrib import MaskablePPO
@@ -14,6 +15,7 @@ from ...envs.reward import Costs, Reward, RewardFunction, checked_reward, choose
 from ...envs.task import whole
 from ...envs.weights import FIGURE_OF_MERIT
 from ...grammar import Grammar
+from ..checkpoint import Checkpoint, fingerprint
 from ..holding_out import split
 from ..parser import Parser, load_model
 from ..policy_training import Epoch
@@ -38,6 +40,7 @@ def train_ppo(
     warm: bool = True,
     device: str = "cpu",
     tensorboard: StrPath | None = None,
+    checkpoint: StrPath | None = None,
     log: Callable[[Epoch], None] | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Parser:
@@ -48,9 +51,11 @@ def train_ppo(
         steps: of the environment, over ten rounds.
         warm: first imitate the oracle.
         tensorboard: a folder for logs.
+        checkpoint: a file to write after each round, and to go on from if it exists. It keeps the
+            actor; the critic and the optimizer start afresh.
     """
     steps, reward = whole("steps", steps, 1, 2**62), choose_reward(alpha, reward)
-    progress = progress or (lambda *_: None)
+    progress, log = progress or (lambda *_: None), log or (lambda _: None)
     grammar, given = load_model(model)
     trees = load_treebank(treebank, _MAX_LENGTH, conventions=grammar.conventions)
     parts = split(len(trees))
@@ -71,34 +76,43 @@ def train_ppo(
     policy: Any = agent.policy
     if tensorboard is not None:
         agent.set_logger(configure(str(tensorboard), ["tensorboard"]))
-    if start is not None:
-        policy.load_chooser(start)
-    elif warm:
-        progress("Imitating the oracle", 0, 1)
-        warm_start(policy, env.native.envs[0], episodes=min(2000, len(practice)), seed=seed)
-
-    history: list[tuple[Epoch, Priority]] = []
-    for number in range(_ROUNDS + 1):
-        if (remaining := steps * number // _ROUNDS - agent.num_timesteps) > 0:
-            agent.learn(remaining, reset_num_timesteps=False)
-        elif number:
-            continue
-        priority = Priority(FIGURE_OF_MERIT, budget=_BUDGET, chooser=policy.chooser())
-        line = Epoch(
-            len(history), 0.0 if number else None, *_judge(grammar, priority, held_out, reward)
-        )
-        history.append((line, priority))
-        if number:
-            agent.logger.record("held_out/reward", line.reward)
-            agent.logger.dump(agent.num_timesteps)
-        progress("Training", min(agent.num_timesteps, steps), steps)
-        if log:
-            log(line)
-    agent.logger.close()
-    origin = {"algorithm": "ppo", "trees": len(trees), "seed": seed, "steps": agent.num_timesteps}
+    origin = {"algorithm": "ppo", "trees": len(trees), "seed": seed, "steps": steps, "warm": warm}
     origin |= asdict(reward) if isinstance(reward, Reward) else {}
-    origin["log"] = [line._asdict() for line, _ in history]
-    return Parser(grammar, replace(max(history, key=lambda row: row[0].reward)[1], origin=origin))
+    run = fingerprint(trees, grammar, origin)
+
+    def judged(number: int) -> tuple[Priority, Epoch]:
+        priority = Priority(FIGURE_OF_MERIT, None, None, _BUDGET, origin, policy.chooser())
+        figures = _judge(grammar, priority, held_out, reward)
+        return priority, Epoch(number, 0.0 if number else None, *figures)
+
+    if checkpoint is not None and Path(checkpoint).exists():
+        state = Checkpoint.load(checkpoint, grammar, run, None)
+        policy.load_chooser(state.current.chooser)
+    else:
+        if start is not None:
+            policy.load_chooser(start)
+        elif warm:
+            progress("Imitating the oracle", 0, 1)
+            warm_start(policy, env.native.envs[0], episodes=min(2000, len(practice)), seed=seed)
+        priority, line = judged(0)
+        state = Checkpoint(run, priority, priority, [line])
+    for line in state.history:
+        log(line)
+    rounds = min(_ROUNDS, -(-steps // (agent.n_steps * _ENVS)))
+    agent.num_timesteps = steps * (len(state.history) - 1) // rounds
+    for number in range(len(state.history), rounds + 1):
+        if checkpoint is not None:
+            state.save(checkpoint)
+        agent.learn(
+            max(1, steps * number // rounds - agent.num_timesteps), reset_num_timesteps=False
+        )
+        state = state.after(*judged(number))
+        agent.logger.record("held_out/reward", state.history[-1].reward)
+        agent.logger.dump(agent.num_timesteps)
+        progress("Training", number, rounds)
+        log(state.history[-1])
+    agent.logger.close()
+    return Parser(grammar, state.result())
 
 
 def new_agent(env: VecMonitor, steps: int, seed: int, device: str) -> MaskablePPO:
