@@ -151,7 +151,7 @@ def _back_to_spans(
         if push.left >= 0:
             for child in (push.left, push.right):
                 by_below[child] += by_below[index]
-                by_own[child] += by_own[index]
+                by_own[child] += by_below[index]
 
 
 def span_gradient(

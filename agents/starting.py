@@ -21,6 +21,9 @@ PAPER_FEATURES = (
     "next_tag",
     *(name for name in SPAN_FEATURES if name not in _NOT_IN_PAPER),
 )
+# These grow with an item's width, so weights fitted on short sentences mislead on long ones. A
+# network does as well without them.
+_GROWING = ("inside", "below", "bound", "unigram", "width", "log_width")
 _CALIBRATION_SENTENCES = 300
 
 
@@ -30,11 +33,13 @@ def _grammar_weights(share: float) -> dict[str, float]:
 
 
 # Tuned on craft:dev. The better the span scorer, the less the grammar's own scores count.
-_SCORED = {"span": 1.0, "below": 0.2, "stop_parse": 0.0, "floor": -16.0, "span_floor": -7.0}
+_SCORED = {"span": 1.0, "stop_parse": 0.0, "floor": -16.0, "span_floor": -7.0}
 _SCORED |= {"beam": 6.0, "label_beam": 1.4, "margin": 0.5}
 _STARTS = {
-    "linear": _SCORED | _grammar_weights(0.35) | {"stop_bias": -7.0, "accumulate": 0.5},
-    "neural": _SCORED | _grammar_weights(0.1) | {"stop_bias": -3.5, "accumulate": 3.0},
+    "linear": _SCORED
+    | _grammar_weights(0.35)
+    | {"below": 0.2, "stop_bias": -7.0, "accumulate": 0.5},
+    "neural": _SCORED | {"stop_bias": -3.0, "accumulate": 3.0},
     # Only to push the items that calibration learns from: it goes on to twice the first parse.
     "paper": {"inside": 1.0, "previous_tag": 0.5, "next_tag": 0.5, "beam": 12.0}
     | {"stop_bias": -700.0, "stop_overtime": 1000.0},
@@ -42,12 +47,14 @@ _STARTS = {
 # Calibrated priorities are log-odds, so the same limits suit any grammar.
 _CALIBRATED = {"stop_parse": 0.0, "stop_bias": -6.5, "floor": -11.0, "beam": 6.0}
 _CALIBRATED |= {"label_beam": 3.0, "margin": 0.3}
-_BUDGETS = {"paper": 5000, "linear": 1000, "neural": 1000}  # pops a word
+_BUDGETS = {"paper": 5000, "linear": 1000, "neural": 300}  # pops a word
 
 
 def features_of(priority: Priority) -> list[str]:
     """The features that a priority of this kind weighs."""
-    if priority.scorer is not None:
+    if priority.kind == "neural":
+        usual = [name for name in FEATURES if name in priority.weights or name not in _GROWING]
+    elif priority.scorer is not None:
         usual = [name for name in FEATURES if name != "bound"]
     else:
         usual = [name for name in FEATURES if name in PAPER_FEATURES or name in priority.weights]
@@ -67,7 +74,10 @@ def supervised_start(
     should not have been fitted on `trees`.
     """
     kind = "paper" if scorer is None else scorer.kind
-    priority = Priority(_STARTS[kind], scorer, bounds, _BUDGETS[kind])
+    start = _STARTS[kind] | ({} if bounds is None else {"bound": 0.1})
+    if kind == "neural" and len(grammar.symbols) > len(grammar.labels):
+        start |= _grammar_weights(0.1)  # nothing else tells a label's symbols apart
+    priority = Priority(start, scorer, bounds, _BUDGETS[kind])
     if scorer is not None and bounds is None:
         return priority
     rng = np.random.default_rng(seed)

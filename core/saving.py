@@ -49,7 +49,8 @@ class Saved(NamedTuple):
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """Open a binary file that replaces `path` only if the block ends without an error."""
     target = Path(path)
-    require_file(target)
+    if target.is_dir():
+        raise InputError("is a folder; name a file to write", target)
     if target.exists() and not target.is_file():
         # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
         with target.open("wb") as stream:

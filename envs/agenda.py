@@ -100,7 +100,7 @@ def pop_greedily(
         stop = stop_priority(chart, weights)
         if status.goal >= 0 and chart.pushes[push].priority <= stop:
             return STOPPED
-        if status.pops >= max_pops:
+        if status.pops >= max_pops or status.work < 0:
             return OUT_OF_POPS
         # What ranks below stopping would not be popped, so it need not be pushed.
         status.floor = max(status.floor, stop)

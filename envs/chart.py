@@ -33,6 +33,8 @@ STATUS = np.dtype(
         ("goal", "i8"),  # the push of the best full parse, or -1
         ("pops_at_first_parse", "i8"),
         ("full", "i8"),
+        ("work", "i8"),  # pairs of neighbours that may still be tried
+        ("is_joining", "i8"),  # whether spans must respect `Chart.piece`
         ("floor", "f8"),
         ("beam", "f8"),
         ("label_beam", "f8"),
@@ -68,6 +70,7 @@ CELL = np.dtype(
         ("at", "i4"),  # its index in `cell_at`
         ("on_offer", "f4"),  # the sum of its positive span scores
         ("best_score", "f4"),
+        ("slack", "f8"),  # lowers its floors
     ]
 )
 # The slots of one label's symbols over one span.
@@ -95,6 +98,7 @@ class Chart(NamedTuple):
     current: np.ndarray  # int32: the push of its best derivation, or -1
     lists: np.ndarray  # LIST (2, n + 1): popped left children by end, right children by start
     entries: np.ndarray  # ENTRY
+    piece: np.ndarray  # int32 (n + 1,): the start of the fragment that a boundary begins or is in
     nodes: np.ndarray  # int32 (nodes, 3): the result
     scratch: np.ndarray  # float32
 
@@ -134,6 +138,7 @@ def new_chart(rules: RuleIndex, capacity: Capacity) -> Chart:
         current=array(np.int32, capacity.slots),
         lists=array(LIST, 2, capacity.words + 1),
         entries=array(ENTRY, capacity.entries),
+        piece=array(np.int32, capacity.words + 1),
         nodes=array(np.int32, capacity.nodes, 3),
         scratch=array(np.float32, max(capacity.hidden, FEATURE_COUNT)),
     )

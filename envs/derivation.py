@@ -1,9 +1,41 @@
 """Reading a result off the chart: the best parse, or fragments joined into a fallback tree."""
 
+import numpy as np
+
 from ..core.kernels import inline_kernel, kernel
 from .batch import Batch
 from .chart import NODES_FULL, Chart
 from .rules import RuleIndex
+
+
+@inline_kernel
+def _cover(chart: Chart, least_score: float) -> None:
+    """Cover the sentence with the fewest spans that have a push and a span score this good.
+
+    Until nodes are written, their first rows hold each prefix's count and last boundary.
+    """
+    length, nodes = chart.status[0].length, chart.nodes
+    nodes[0, 0] = 0
+    for end in range(1, length + 1):
+        nodes[end, 0], nodes[end, 1] = nodes[end - 1, 0] + 1, end - 1
+        for start in range(end - 1):
+            at = chart.cell_at[start * (length + 1) + end]
+            if at >= 0 and nodes[start, 0] + 1 < nodes[end, 0]:
+                cell = chart.cells[at]
+                if cell.top_push >= 0 and cell.best_score >= least_score:
+                    nodes[end, 0], nodes[end, 1] = nodes[start, 0] + 1, start
+
+
+@kernel
+def mark_pieces(chart: Chart) -> None:
+    """Set `chart.piece` to the fragments that are more likely right than wrong."""
+    _cover(chart, 0.0)
+    end = chart.piece[chart.status[0].length] = chart.status[0].length
+    while end > 0:
+        start = chart.nodes[end, 1]
+        for boundary in range(start, end):
+            chart.piece[boundary] = start
+        end = start
 
 
 @inline_kernel
@@ -13,18 +45,7 @@ def _choose_fragments(chart: Chart, stack_top: int) -> int:
     Each span offers its push of highest priority. A word with none is stacked as -1 - position.
     """
     length, nodes = chart.status[0].length, chart.nodes
-    # Until nodes are written, their first rows hold each prefix's count and last boundary.
-    nodes[0, 0] = 0
-    for end in range(1, length + 1):
-        nodes[end, 0], nodes[end, 1] = nodes[end - 1, 0] + 1, end - 1
-        for start in range(end - 1):
-            cell = chart.cell_at[start * (length + 1) + end]
-            if (
-                cell >= 0
-                and chart.cells[cell].top_push >= 0
-                and nodes[start, 0] + 1 < nodes[end, 0]
-            ):
-                nodes[end, 0], nodes[end, 1] = nodes[start, 0] + 1, start
+    _cover(chart, -np.inf)
     end = length
     while end > 0:
         start = nodes[end, 1]

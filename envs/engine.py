@@ -28,6 +28,8 @@ from .weights import (
     SPAN_FLOOR,
 )
 
+JOINING = -1.0
+
 
 @inline_kernel
 def span_base(chart: Chart, batch: Batch, weights: np.ndarray, start: int, end: int) -> float:
@@ -45,14 +47,21 @@ def span_base(chart: Chart, batch: Batch, weights: np.ndarray, start: int, end: 
 
 
 @inline_kernel
+def _cuts_a_piece(piece: np.ndarray, start: int, end: int) -> bool:
+    return piece[end - 1] != piece[start] and (piece[start] != start or piece[end] != end)
+
+
+@inline_kernel
 def _cell(
     chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, start: int, end: int
 ) -> int:
-    """A span's cell, scored now if nothing has touched it yet; -1 if there is no room."""
+    """A span's cell, scored now if nothing has touched it yet; -1 if it cannot have one."""
     status = chart.status[0]
     at = start * (status.length + 1) + end
     if chart.cell_at[at] >= 0:
         return chart.cell_at[at]
+    if status.is_joining and _cuts_a_piece(chart.piece, start, end):
+        return -1
     index = status.cells
     if index == len(chart.cells):
         status.full |= CELLS_FULL
@@ -61,7 +70,9 @@ def _cell(
     chart.cell_at[at] = index
     cell, blocks = chart.cells[index], chart.blocks[index]
     cell.at, cell.top, cell.top_push = at, -np.inf, -1
-    cell.base = span_base(chart, batch, weights, start, end)
+    cell.base, cell.slack = span_base(chart, batch, weights, start, end), 0.0
+    if status.is_joining and chart.piece[start] == start and chart.piece[end] == end:
+        cell.slack = np.inf
     count = len(blocks) if end - start == 1 else rules.phrase_count
     for label in range(count):
         blocks[label].first_slot = -1
@@ -174,7 +185,11 @@ def _push(
 def start_parse(
     chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, sentence: int, slack: float
 ) -> None:
-    """Clear the chart and push a sentence's lexical items. `slack` loosens every threshold."""
+    """Clear the chart and push a sentence's lexical items.
+
+    `slack` loosens every threshold, unless it is `JOINING`. Then no span may cut across a fragment
+    of `chart.piece`, and those made of whole fragments have no floors.
+    """
     status = chart.status[0]
     for cell in range(status.cells):
         chart.cell_at[chart.cells[cell].at] = -1
@@ -183,6 +198,7 @@ def start_parse(
     status.pops = status.pushes = status.cells = status.slots = status.entries = status.nodes = 0
     status.admitted = status.heap_size = 0
     status.goal, status.pops_at_first_parse, status.full = -1, 0, 0
+    status.work, status.is_joining, slack = 1 << 62, slack == JOINING, max(slack, 0.0)
     status.floor, status.span_floor = weights[FLOOR] - slack, weights[SPAN_FLOOR] - slack
     status.beam, status.label_beam = weights[BEAM] + slack, weights[LABEL_BEAM] + slack
     for boundary in range(status.length + 1):
@@ -265,17 +281,20 @@ def _apply_rules(
     (start, end), (left, right), (children_inside, below) = span, children, sums
     status = chart.status[0]
     index = _cell(chart, rules, batch, weights, start, end)
-    if index < 0 or chart.cells[index].best_score < status.span_floor:
+    if index < 0:
         return
     cell = chart.cells[index]
+    span_floor = status.span_floor - cell.slack
+    if cell.best_score < span_floor:
+        return
     by_inside = weights[INSIDE]
     shared = cell.base + by_inside * children_inside + weights[BELOW] * below
-    span_cut = max(status.floor, cell.top - status.beam)
+    span_cut = max(status.floor - cell.slack, cell.top - status.beam)
     for position in range(first_run, len(rules.runs)):
         run = rules.runs[position]
         label = run.label
         score = chart.span_scores[index, label]
-        if score >= status.span_floor and (label != rules.root or end - start == status.length):
+        if score >= span_floor and (label != rules.root or end - start == status.length):
             if not _open_block(chart, rules, batch, weights, index, label):
                 return
             block = chart.blocks[index, label]
@@ -329,6 +348,7 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
             _enter(chart, rules, push, role)
             neighbours = chart.lists[RIGHT, end] if role == LEFT else chart.lists[LEFT, start]
             first, count = neighbours.first, neighbours.size
+            status.work -= count
         for position in range(first, first + count):
             run, span, children = row, (start, end), (np.int64(push), np.int64(-1))
             inside, below = item.inside, item.below

@@ -21,6 +21,7 @@ from .weights import (
     SPAN,
 )
 
+_HOPELESS = -100.0  # stands for the bound of an item that no parse can hold
 _KNEE = (2 * np.log(2)) ** 2
 
 
@@ -97,7 +98,7 @@ def item_features(chart: Chart, rules: RuleIndex, batch: Batch, push: int, out: 
     if len(batch.bounds):
         row = batch.sentences[status.sentence].first_span + chart.cells[item.cell].at
         outside = unigram(batch, first, 0, status.length) - covered
-        out[BOUND] = batch.bounds[row, batch.bound_column[symbol]] - outside
+        out[BOUND] = max(batch.bounds[row, batch.bound_column[symbol]] - outside, _HOPELESS)
 
 
 @inline_kernel

@@ -98,7 +98,10 @@ class ProjectedBounds:
 
 
 class Posteriors:
-    """The log posterior of each labelled span in the grammar of plain labels. Not a bound."""
+    """The log posterior of each labelled span in the grammar of plain labels. Not a bound.
+
+    `bounds` adds the unigram score of the words outside, which the feature takes off again.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         rules, self.merge = average(rules_of(grammar), grammar.counts, grammar.label_of)
@@ -109,7 +112,11 @@ class Posteriors:
         chart, _ = self.charts([axioms])[0]
         if (total := chart.log_partition(0)) == -np.inf:
             return _unparsable(axioms, self.merge.image)
-        return _bounds(chart.log_inside(0) + chart.log_outside(0) - total, self.merge.image)
+        before = np.concatenate([[0.0], np.cumsum(axioms.unigram)])
+        around = before[:-1, None, None] + before[-1] - before[:, None]
+        return _bounds(
+            chart.log_inside(0) + chart.log_outside(0) - total + around, self.merge.image
+        )
 
     def charts(self, group: Sequence[Axioms]) -> list[tuple[Chart, int]]:
         """Each sentence's chart, and its lane there."""

@@ -17,7 +17,7 @@ def proximal_step(weights: np.ndarray, parent: np.ndarray, threshold: float) -> 
 
 
 def budget_step(weights: np.ndarray, parent: np.ndarray, states: int) -> np.ndarray:
-    """The proximal step with a threshold that leaves `states` groups, or fewer if some tie.
+    """The proximal step with a threshold that leaves as many groups as it can, up to `states`.
 
     A threshold read off the ranked norms would leave too few, since shrinking a group lowers its
     parent's norm, so this one is found by bisection.

@@ -13,6 +13,7 @@ from .data import Progress
 from .tagger import require_setting
 
 _TRAINING_TOKENS = 320
+_LEAST_BATCHES = 16  # in an epoch, so that a small corpus still gets enough steps
 _GRADIENT_NORM = 5.0
 
 
@@ -91,13 +92,14 @@ def fit(
     optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, fused=True)]
     optimizers += [torch.optim.SparseAdam([table]) for table in sparse]
     random, best, kept = np.random.default_rng(settings.seed), -np.inf, None
+    tokens = min(_TRAINING_TOKENS, offsets[-1] // _LEAST_BATCHES + 1)
     for epoch in range(settings.epochs):
         module.train()
-        epoch_batches = list(batches(offsets, _TRAINING_TOKENS, random))
+        epoch_batches = list(batches(offsets, tokens, random))
         for step, batch in enumerate(epoch_batches):
             done = (epoch + step / len(epoch_batches)) / settings.epochs
             module.zero_grad()
-            (loss(batch) / _TRAINING_TOKENS).backward()
+            (loss(batch) / tokens).backward()
             nn.utils.clip_grad_norm_(dense, _GRADIENT_NORM, foreach=True)
             for optimizer in optimizers:
                 optimizer.param_groups[0]["lr"] = settings.rate * (1 - done)

@@ -81,7 +81,7 @@ def test_every_kind_of_encoder_lowers_its_loss(make_encoder):
     losses, steps = [], []
     fit(
         encoder=make_encoder(),
-        epochs=4,
+        epochs=8,
         after_epoch=lambda scorer, loss: losses.append(loss),
         progress=lambda *step: steps.append(step),
     )

@@ -25,7 +25,7 @@ def test_the_bundled_model_parses(english):
 
 
 def test_the_bundled_model_is_accurate_in_few_pops(english, corpora):
-    found = evaluate(english, "craft:dev", max_length=40, limit=500)
+    found = evaluate(english, "craft:dev", max_length=40)
     assert found.f1 > 86
     assert found.pops < 4 * found.words
 

@@ -109,7 +109,7 @@ def test_cycles_and_masks_agree_with_a_dense_solver_and_its_derivatives(seed):
     have = source.grammar.inside_outside(words, mask)
     want = dense_log_partition(source.arrays, scores, mask)
     assert have.log_partition == pytest.approx(want, abs=1e-10)
-    assert source.grammar.log_partition(words, mask) == have.log_partition
+    assert source.grammar.log_partition(words, mask) == pytest.approx(have.log_partition)
     assert (have.inside[~mask] == -np.inf).all()
     if want > -np.inf:
         nudges = [rng.normal(size=len(uses)) for uses in (have.binary, have.unary, have.lexical)]

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from parsegym import InputError
 from parsegym.cli.score import score as score_command
+from parsegym.corpus import Conventions
 from parsegym.eval import score
 
 A = "(TOP (S (NP (NN a)) (VP (VB b))))"
@@ -89,7 +90,9 @@ def test_trees_can_be_given_as_objects():
 def test_other_languages_need_only_options(score_texts):
     gold, test = "(VROOT (S (V geh)) ($. !))", "(TOP (S (V geh) ($. !)))"
     assert score_texts(gold, test).f1 == 0
-    assert score_texts(gold, test, roots=["VROOT"], punctuation=["$."]).f1 == 100
+    assert (
+        score_texts(gold, test, conventions=Conventions(roots="VROOT", punctuation="$.")).f1 == 100
+    )
 
 
 def test_the_command_prints_results_and_warns_apart(files):

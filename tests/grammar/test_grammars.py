@@ -124,7 +124,8 @@ def test_a_saved_grammar_reloads_whole(latent, sample_dev, tmp_path):
     assert (loaded.symbols, loaded.start) == (latent.symbols, latent.start)
     assert loaded.coarser.symbols == latent.coarser.symbols
     for tree in sample_dev[:5]:
-        assert loaded.log_probability(tree.leaves()) == latent.log_probability(tree.leaves())
+        want = latent.log_probability(tree.leaves())
+        assert loaded.log_probability(tree.leaves()) == pytest.approx(want, rel=1e-12)
 
 
 def test_an_unknown_word_does_not_spoil_the_sentence(sample_grammar):

@@ -148,9 +148,11 @@ def test_the_proximal_step_minimizes_its_objective(seed, threshold):
 
 
 @given(seed=seeds, budget=st.integers(1, 12))
-def test_the_budget_step_leaves_just_so_many_states(seed, budget):
+def test_the_budget_step_leaves_as_many_states_as_fit(seed, budget):
     rng = np.random.default_rng(seed)
     histories, weights = closed(random_strings(rng))
-    shrunk = budget_step(rng.normal(size=weights.shape), histories.parent, budget)
-    assert shrunk.any(axis=1).sum() == min(budget, len(histories))
-    assert nonzero_groups(shrunk, histories.parent).sum() == min(budget, len(histories))
+    weights, parent = rng.normal(size=weights.shape), histories.parent
+    # A group can take its children with it, so not every count is possible.
+    counts = [proximal_step(weights, parent, t).any(axis=1).sum() for t in np.arange(0, 9, 0.02)]
+    left = nonzero_groups(budget_step(weights, parent, budget), parent).sum()
+    assert max(count for count in counts if count <= budget) <= left <= budget
