@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import InputError
-from ..dp.forest import Forest, LabelRules, prune
+from ..dp.forest import Forest, LabelRules, Sums, prune
 from ..dp.forest_passes import Refined, Refinement, best_product
-from ..dp.sparse_sweep import Chart
 from ..grammar.bounds import Posteriors
 from ..grammar.hierarchy import rules_of, sentence_axioms
 from ..grammar.lexicon import Axioms
@@ -27,29 +26,27 @@ class CoarseToFine:
             symbols, in place of the best derivation.
     """
 
-    def __init__(self, grammar: Grammar, threshold: float, max_rule: bool = False) -> None:
+    def __init__(self, grammar: Grammar, threshold: float, max_rule: bool, device: str) -> None:
         if not 0 <= threshold < 1:
             raise InputError(f"threshold is {threshold}, but must be at least 0 and below 1")
         self.grammar, self.threshold, self.max_rule = grammar, threshold, max_rule
-        self._coarse = Posteriors(grammar)
-        labels = self._coarse.sweep.rules
+        self._coarse = Posteriors(grammar, device)
+        labels = self._coarse.rules
         self._labels = LabelRules.of(labels)
         self._fine = Refinement.of(rules_of(grammar), labels, grammar.label_of)
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         axioms, decoded = sentence_axioms(self.grammar, sentences, tags), {}
-        for group in self._coarse.sweep.groups([len(words) for words in sentences]):
-            charts = self._coarse.charts([axioms[index] for index in group])
-            for index, (chart, lane) in zip(group, charts, strict=True):
-                decoded[index] = self._decode(axioms[index], chart, lane)
+        for index, sums in self._coarse.sums(axioms):
+            decoded[index] = self._decode(axioms[index], sums)
         return [decoded[index] for index in range(len(sentences))]
 
-    def _decode(self, axioms: Axioms, chart: Chart, lane: int) -> Decoded:
-        items = int(chart.found[lane])
+    def _decode(self, axioms: Axioms, sums: Sums) -> Decoded:
+        items = sums.items
         for retry in range(_RETRIES):
-            forest = prune(self._labels, chart, lane, self.threshold * _RETRY**retry)
+            forest = prune(self._labels, sums, self.threshold * _RETRY**retry)
             if forest is not None:
-                best, finished = self._best(forest, axioms, chart.shifts[lane])
+                best, finished = self._best(forest, axioms, sums.shift)
                 items += finished
                 if best is not None:
                     return Decoded(*best, items, items)

@@ -48,7 +48,9 @@ class HierarchicalAStar:
             of all levels.
     """
 
-    def __init__(self, grammar: Grammar, levels: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, grammar: Grammar, levels: Sequence[int] | None = None, device: str = "cpu"
+    ) -> None:
         self.grammar = grammar
         self.levels = _best_levels(grammar) if levels is None else sorted(set(levels))
         if not self.levels:
@@ -66,7 +68,7 @@ class HierarchicalAStar:
             chain.append(coarse)
             self._merges.append(merge)
             image, counts = step[image], np.bincount(step, counts)
-        self._contexts = Contexts(chain[-1], image[grammar.lexicon.symbols])
+        self._contexts = Contexts(chain[-1], image[grammar.lexicon.symbols], device)
         sizes = np.array([rules.symbols for rules in chain])
         self._offsets = sizes.sum() - sizes.cumsum()
         self._rules = _union(chain, self._offsets)
@@ -145,7 +147,8 @@ class HierarchicalAStar:
 
 
 def _best_levels(grammar: Grammar) -> list[int]:
-    return list(range(level_count(grammar)))
+    """The nearest level alone; `benchmarks/headline.py hierarchies` compares others."""
+    return [level_count(grammar) - 1]
 
 
 def _table(spans: int, columns: int) -> np.ndarray:

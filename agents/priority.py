@@ -19,7 +19,7 @@ from .chooser import Chooser
 from .scorer import SpanScorer
 from .search import Decoded, Sentences
 
-_BATCH_WORDS = 4096
+_BATCH_WORDS, _BATCH_CELLS = 4096, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -109,14 +109,14 @@ def _scorer_from_saved(saved: Saved, grammar: Grammar, encoder: Any) -> SpanScor
 class AgendaSearch:
     """Greedy best-first search on the compiled engine. It is not for two threads at once."""
 
-    def __init__(self, grammar: Grammar, priority: Priority) -> None:
+    def __init__(self, grammar: Grammar, priority: Priority, device: str = "cpu") -> None:
         if priority.scorer is not None and priority.scorer.labels != grammar.labels:
             raise InputError("the priority was trained for a grammar with other labels")
         self.grammar = grammar
         self.priority = priority
         self.space = Workspace(rule_index(grammar))
         self._weights = weight_vector(priority.weights)
-        self._bounds = bounds_function(grammar, priority.bounds)
+        self._bounds = bounds_function(grammar, priority.bounds, device)
 
     def prepare(
         self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0
@@ -137,11 +137,14 @@ class AgendaSearch:
         return decoded
 
     def _batches(self, sentences: Sentences) -> Iterator[slice]:
-        # Bounds take quadratic memory and gain nothing from batching.
-        room = _BATCH_WORDS if self._bounds is None else 0
-        first = words = 0
+        # Bounds take a row for every span.
+        columns = len(
+            self.grammar.symbols if self.priority.bounds == "context" else self.grammar.labels
+        )
+        first = words = cells = 0
         for index, sentence in enumerate(sentences):
             words += len(sentence)
-            if words >= room or index + 1 == len(sentences):
+            cells += 0 if self._bounds is None else len(sentence) ** 2 * columns
+            if words >= _BATCH_WORDS or cells >= _BATCH_CELLS or index + 1 == len(sentences):
                 yield slice(first, index + 1)
-                first, words = index + 1, 0
+                first, words, cells = index + 1, 0, 0

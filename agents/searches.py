@@ -5,6 +5,7 @@ from collections.abc import Callable
 from numbers import Real
 
 from ..core.errors import InputError
+from ..dp.device_tables import require_gpu
 from ..envs.task import Task
 from ..envs.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
 from ..grammar import Grammar
@@ -13,7 +14,9 @@ from .priority import AgendaSearch, Priority
 from .search import Search
 
 
-def _learned(grammar: Grammar, priority: Priority | None, *, effort: float = 0.0) -> Search:
+def _learned(
+    grammar: Grammar, priority: Priority | None, *, effort: float = 0.0, device: str = "cpu"
+) -> Search:
     if priority is None:
         raise InputError(
             "the search 'learned' needs a model with a priority, and this is a grammar alone. "
@@ -22,17 +25,19 @@ def _learned(grammar: Grammar, priority: Priority | None, *, effort: float = 0.0
     priority = priority.with_effort(effort)
     if (chooser := priority.chooser) is not None:
         return ChooserSearch(Task(grammar, priority, chooser.window, priority.budget, 0), chooser)
-    return AgendaSearch(grammar, priority)
+    return AgendaSearch(grammar, priority, device)
 
 
 def _uniform_cost(grammar: Grammar, _: Priority | None) -> Search:
     return AgendaSearch(grammar, Priority(UNIFORM_COST))
 
 
-def _a_star(grammar: Grammar, _: Priority | None, *, bounds: str = "context") -> Search:
+def _a_star(
+    grammar: Grammar, _: Priority | None, *, bounds: str = "context", device: str = "cpu"
+) -> Search:
     if bounds not in ("context", "projected"):
         raise InputError(f"bounds is {bounds!r}; the admissible ones are context and projected")
-    return AgendaSearch(grammar, Priority(A_STAR, bounds=bounds))
+    return AgendaSearch(grammar, Priority(A_STAR, bounds=bounds), device)
 
 
 def _figure_of_merit(
@@ -59,22 +64,26 @@ def _beam_cky(grammar: Grammar, _: Priority | None, *, beam: float = 8.0) -> Sea
     return Cky(grammar, beam=beam)
 
 
-def _hierarchical_a_star(grammar: Grammar, _: Priority | None) -> Search:
+def _hierarchical_a_star(grammar: Grammar, _: Priority | None, *, device: str = "cpu") -> Search:
     from .hastar import HierarchicalAStar
 
-    return HierarchicalAStar(grammar)
+    return HierarchicalAStar(grammar, device=device)
 
 
-def _coarse_to_fine(grammar: Grammar, _: Priority | None, *, threshold: float = 1e-4) -> Search:
+def _coarse_to_fine(
+    grammar: Grammar, _: Priority | None, *, threshold: float = 1e-4, device: str = "cpu"
+) -> Search:
     from .coarse_to_fine import CoarseToFine
 
-    return CoarseToFine(grammar, threshold)
+    return CoarseToFine(grammar, threshold, False, device)
 
 
-def _max_rule(grammar: Grammar, _: Priority | None, *, threshold: float = 1e-5) -> Search:
+def _max_rule(
+    grammar: Grammar, _: Priority | None, *, threshold: float = 1e-5, device: str = "cpu"
+) -> Search:
     from .coarse_to_fine import CoarseToFine
 
-    return CoarseToFine(grammar, threshold, max_rule=True)
+    return CoarseToFine(grammar, threshold, True, device)
 
 
 def _span_cky(grammar: Grammar, priority: Priority | None) -> Search:
@@ -111,4 +120,6 @@ def make_search(
             raise InputError(f"the search {name!r} has no option {option!r}; it has {offered}")
         if isinstance(known[option], float) and not isinstance(value, Real):
             raise InputError(f"{option} is {value!r}, but must be a number")
+    if options.get("device", "cpu") != "cpu":
+        require_gpu(str(options["device"]))
     return SEARCHES[name](grammar, priority, **options)

@@ -1,33 +1,29 @@
 """Fit the time of a push, in pops, which the reward takes as a constant.
 
 python benchmarks/push_cost.py
-"""
 
-import time
+The figure of merit under several beams makes much the same pops with very different pushes.
+"""
 
 import numpy as np
 from scipy.optimize import nnls
-from shared import policy, spread, trees
+from shared import grammar, measure, spread, trees
+
+from parsegym import Parser
 
 
 def main() -> None:
-    sentences = [tree.leaves() for tree in spread(trees("craft:dev", 40))]
+    golds = spread(trees("craft:dev", 40))
     for name in ("xbar", "default", "5"):
-        learned, rows = policy(name), []
-        searches = [learned.with_search("learned", effort=effort) for effort in (-2, 0, 2)]
-        searches += [learned.with_search("fom", overtime=1, beam=beam) for beam in (6, 12, 100)]
-        for parser in searches:
-            parser.analyse(sentences[:2])
-            for words in sentences:
-                began = time.process_time()
-                (found,) = parser.analyse([words])
-                rows.append((1, len(words), found.pops, found.pushes, time.process_time() - began))
-        table = np.array(rows)
-        # Errors are relative, or a few hard sentences would decide the fit.
-        _, _, pop, push = nnls(table[:, :4] / table[:, 4:], np.ones(len(table)))[0]
-        print(
-            f"{name}: a pop {1e9 * pop:.0f} ns, a push {1e9 * push:.0f} ns, ratio {push / pop:.2f}"
-        )
+        found = [
+            measure(Parser(grammar(name), search="fom", overtime=times, beam=beam), golds, 2)
+            for times in (1, 2)
+            for beam in (4, 8, 100)
+        ]
+        counts = np.array([(each.words, each.pops, each.pushes) for each in found])
+        seconds = np.array([each.seconds for each in found])
+        _, pop, push = 1e9 * nnls(counts / seconds[:, None], np.ones(len(found)))[0]
+        print(f"{name}: a pop {pop:.0f} ns, a push {push:.0f} ns, ratio {push / pop:.2f}")
 
 
 if __name__ == "__main__":

@@ -79,4 +79,6 @@ def print_table(title: str, rows: Mapping[str, Evaluation]) -> None:
 
 
 def with_range(values: list[float], digits: int) -> str:
+    if len(values) == 1:
+        return f"{values[0]:,.{digits}f}"
     return f"{np.mean(values):,.{digits}f} ({min(values):,.{digits}f}–{max(values):,.{digits}f})"

@@ -6,7 +6,7 @@ python benchmarks/training.py alphas
 
 import argparse
 
-from shared import SETTINGS, measure, mean_reward, policy, trees, with_range
+from shared import SETTINGS, mean_reward, measure, policy, trees, with_range
 
 from parsegym import Parser
 from parsegym.agents import TrainingSettings, train

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .options import (
+    Device,
     Effort,
     Limit,
     MaxLength,
@@ -25,6 +26,7 @@ def evaluate(
     search: Search = None,
     effort: Effort = None,
     settings: SearchOptions = None,
+    device: Device = "cpu",
     max_length: MaxLength = None,
     limit: Limit = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -32,7 +34,7 @@ def evaluate(
     """Parse a treebank's words, and report accuracy and cost."""
     from ..eval import evaluation
 
-    parser = open_parser(model, search, settings, effort)
+    parser = open_parser(model, search, settings, effort, device)
     with progress_bar() as show:
         found = evaluation.evaluate(
             parser, treebank, max_length=max_length, limit=limit, progress=partial(show, "Parsing")

@@ -30,17 +30,19 @@ Effort = Annotated[
     float | None,
     typer.Option(help="For the learned search: above 0 is more accurate, below 0 faster."),
 ]
+Device = Annotated[str, typer.Option(help="Where bounds and posteriors are computed: cpu or cuda.")]
 MaxLength = Annotated[int | None, typer.Option(min=1, help="Leave out sentences of more words.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the first so many that remain.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the result.")]
 
 
 def open_parser(
-    model: str, search: str | None, settings: list[str] | None, effort: float | None
+    model: str, search: str | None, settings: list[str] | None, effort: float | None, device: str
 ) -> "Parser":
     from ..agents import Parser
 
     options: dict[str, float | str] = {} if effort is None else {"effort": effort}
+    options |= {} if device == "cpu" else {"device": device}
     for setting in settings or ():
         name, _, value = setting.partition("=")
         if not (name and value):

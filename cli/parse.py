@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from .options import Effort, Model, Search, SearchOptions, open_parser
+from .options import Device, Effort, Model, Search, SearchOptions, open_parser
 
 if TYPE_CHECKING:
     from ..agents import Analysis
@@ -31,6 +31,7 @@ def parse(
     search: Search = None,
     effort: Effort = None,
     settings: SearchOptions = None,
+    device: Device = "cpu",
     raw: Annotated[
         bool, typer.Option("--raw", help="Split ordinary text into sentences and tokens first.")
     ] = False,
@@ -53,7 +54,7 @@ def parse(
     from ..corpus import read_text
     from ..corpus.lines import STDIN, writing
 
-    parser = open_parser(model, search, settings, effort)
+    parser = open_parser(model, search, settings, effort, device)
     parser.max_length = max_length
     sentences: Iterator[Sentence] = map(Sentence, read_text(file))
     if raw:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernels import inline_kernel, kernel
+from .device_tables import Tables
 from .sparse_lanes import SumProduct
 from .sparse_passes import Layout
-from .sparse_rules import Fanout, Rules, fanout
+from .sparse_rules import Fanout, Lexical, Rules, fanout
 from .sparse_sweep import Chart
 
 MAX_CHAIN = 6  # unary rules over one span
@@ -25,6 +26,50 @@ EDGE = np.dtype([("rule", "i4"), ("parent", "i4"), ("left", "i4"), ("right", "i4
 class Forest(NamedTuple):
     nodes: np.ndarray  # NODE; the last is the root. `scale` is a guess at the log inside weight.
     edges: np.ndarray  # EDGE; a missing child is -1
+
+
+class Sums(NamedTuple):
+    """Where one sentence's inside and outside weights are, with `shift` taken from each word."""
+
+    layout: Layout
+    lane: int
+    charts: tuple[np.ndarray, np.ndarray]
+    is_log: bool
+    total: float  # a log either way
+    words: Lexical
+    shift: np.ndarray
+    items: int
+
+    @classmethod
+    def of_chart(cls, chart: Chart, lane: int) -> "Sums":
+        is_log = not isinstance(chart.sweep.semiring, SumProduct)
+        total = float(chart.sweep.logs(np.array(chart.root(lane))))
+        own = chart.sentences[lane], chart.shifts[lane], int(chart.found[lane])
+        return cls(chart.layout, lane, (chart.inside, chart.outside), is_log, total, *own)
+
+    @classmethod
+    def of_tables(cls, tables: Tables, words: Lexical) -> "Sums":
+        length, _, labels = tables.inside.shape
+        layout = Layout(
+            length, (length + 2) * labels, np.arange(labels), labels * np.arange(length + 2)
+        )
+        inside, outside = (table.astype(np.float64).ravel() for table in tables[1:])
+        own = words, np.zeros(length), int(np.isfinite(inside).sum())
+        return cls(layout, 0, (inside, outside), True, tables.total, *own)
+
+    def log_posteriors(self, longest: np.ndarray) -> np.ndarray:
+        """(n, n + 1, labels)."""
+        length, (_, group, base, row) = len(self.shift), self.layout
+        starts, ends = np.triu_indices(length, 1, length + 1)
+        fits = (ends - starts)[:, None] <= longest
+        slots = fits * ((row[ends - starts] + starts * group + self.lane)[:, None] + base)
+        table = np.full((length, length + 1, len(base)), -np.inf)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inside, outside = (
+                chart[slots] if self.is_log else np.log(chart[slots]) for chart in self.charts
+            )
+            table[starts, ends] = np.where(fits, inside + outside - self.total, -np.inf)
+        return table
 
 
 class LabelRules(NamedTuple):
@@ -58,16 +103,14 @@ class _Scratch(NamedTuple):
     sizes: np.ndarray  # of nodes, edges and tops
 
 
-def prune(rules: LabelRules, chart: Chart, lane: int, threshold: float) -> Forest | None:
-    """The edges whose posterior in a chart of sums is above `threshold`, if they hold a parse."""
-    length, words = chart.lengths[lane], chart.sentences[lane]
-    is_log = not isinstance(chart.sweep.semiring, SumProduct)
-    total = float(chart.sweep.logs(np.array(chart.root(lane))))
+def prune(rules: LabelRules, sums: Sums, threshold: float) -> Forest | None:
+    """The edges whose posterior is above `threshold`, if they hold a parse."""
+    length, words, total = len(sums.shift), sums.words, sums.total
     if total == -np.inf:
         return None
     positions = np.repeat(np.arange(length), np.diff(words.offsets))
     leaves = np.full((length, len(rules.longest)), -np.inf)
-    leaves[positions, words.symbols] = words.logp - chart.shifts[lane][positions]
+    leaves[positions, words.symbols] = words.logp - sums.shift[positions]
     least = total + (np.log(threshold) if threshold else -np.inf)
     room, counts = 64 * length, (-1, -1)
     while counts[0] < 0:
@@ -81,8 +124,7 @@ def prune(rules: LabelRules, chart: Chart, lane: int, threshold: float) -> Fores
             *np.empty((2, len(rules.longest)), np.int64),
             np.zeros(3, np.int64),
         )
-        charts = chart.inside, chart.outside
-        counts = _fill(rules, chart.layout, lane, charts, is_log, leaves, least, forest, scratch)
+        counts = _fill(rules, *sums[:4], leaves, least, forest, scratch)
     return Forest(forest.nodes[: counts[0]], forest.edges[: counts[1]]) if counts[0] else None
 
 

@@ -82,12 +82,16 @@ class DeviceGrammar:
     ) -> None:
         self.rules, self.maximum = rules, maximum
         self.device, self.dtype = torch.device(device), dtype
-        self._wide, self._pairs = self._moved(rules.wide), self._moved(rules.pairs)
-        self._two_words, self._wider = map(self._tables, (len(rules.pairs), rules.wide_pairs))
+        # Pairs that can cover more than two words come first, so wider spans skip the rest.
+        is_wide = rules.wide[rules.pairs].any(axis=1)
+        order = np.argsort(~is_wide, kind="stable")
+        self._children, self._pair_of = rules.pairs[order], np.argsort(order)[rules.pair_of]
+        self._wide, self._pairs = self._moved(rules.wide), self._moved(self._children)
+        self._two_words, self._wider = map(self._tables, (len(order), int(is_wide.sum())))
         top, bottom, weight = unary_closure(rules, maximum)
         self._chains_up = self._grouped(top, rules.symbols, bottom, weight)
         self._chains_down = self._grouped(bottom, rules.symbols, top, weight)
-        self._binary = [*map(self._moved, (rules.binary[:, 0], rules.pair_of, rules.binary_logp))]
+        self._binary = [*map(self._moved, (rules.binary[:, 0], self._pair_of, rules.binary_logp))]
         self._unary = [*map(self._moved, (*rules.unary.T, rules.unary_logp))]
 
     def _moved(self, array: np.ndarray) -> Tensor:
@@ -104,13 +108,13 @@ class DeviceGrammar:
 
     def _tables(self, pairs: int) -> BinaryTables:
         rules, symbols = self.rules, self.rules.symbols
-        chosen = np.flatnonzero(rules.pair_of < pairs)
+        chosen = np.flatnonzero(self._pair_of < pairs)
         parent, pair, logp = (
             rules.binary[chosen, 0],
-            rules.pair_of[chosen],
+            self._pair_of[chosen],
             rules.binary_logp[chosen],
         )
-        left, right = rules.pairs[:pairs].T
+        left, right = self._children[:pairs].T
         return BinaryTables(
             pairs,
             self._moved(chosen),

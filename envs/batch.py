@@ -13,8 +13,8 @@ from ..grammar.lexicon import Axioms
 from .spans import NO_TABLE, SpanTables
 from .weights import CASES
 
-# A sentence's outside estimates, as (n * (n + 1), columns), and each symbol's column.
-BoundsFunction = Callable[[Axioms], tuple[np.ndarray, np.ndarray]]
+# Each sentence's outside estimates, as (n * (n + 1), columns), and each symbol's column.
+BoundsFunction = Callable[[Sequence[Axioms]], Sequence[tuple[np.ndarray, np.ndarray]]]
 
 # The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
 BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
@@ -50,12 +50,14 @@ class Batch(NamedTuple):
     bound_column: np.ndarray  # int32 (symbols,)
 
 
-def bounds_function(grammar: Grammar, name: str | None) -> BoundsFunction | None:
+def bounds_function(
+    grammar: Grammar, name: str | None, device: str = "cpu"
+) -> BoundsFunction | None:
     if name is None:
         return None
     from ..grammar import bounds
 
-    return getattr(bounds, BOUNDS[name])(grammar).bounds
+    return getattr(bounds, BOUNDS[name])(grammar, device)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -97,7 +99,7 @@ def prepare(
     spans = spans._replace(output=spans.output.T)
     table, column = NO_TABLE, np.zeros(0, np.int32)
     if bounds is not None:
-        found = [bounds(_slice(axioms, *ends)) for ends in pairwise(word_starts)]
+        found = bounds([_slice(axioms, *ends) for ends in pairwise(word_starts)])
         table, column = np.concatenate([rows for rows, _ in found]), found[0][1]
     return Batch(
         index,

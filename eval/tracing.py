@@ -32,7 +32,7 @@ def _record(name: str, parser: Parser, words: Sequence[str]) -> dict[str, Any]:
     space = getattr(parser._search, "space", None)
     if space is None:
         raise InputError(
-            f"the search {parser.search_name!r} has no agenda to show; use learned, fom, ucs or astar"
+            f"the search {parser.search_name!r} has no agenda; use learned, fom, ucs or astar"
         )
     (found,) = parser.analyse([words])
     if found.tree is None or found.status == "too_long":

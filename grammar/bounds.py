@@ -4,15 +4,17 @@ The two bounds are exact outside scores of an easier problem, so they are consis
 admissible, to within the rounding of float32.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..dp.device_tables import DeviceTables
+from ..dp.forest import Sums
 from ..dp.sparse_lanes import LogSumExp, MaxPlus, SumProduct
 from ..dp.sparse_rules import Lexical, Rules, Words
 from ..dp.sparse_sweep import Chart, Sweep, best_scores
-from .hierarchy import coarse_image, rules_of
+from .hierarchy import rules_of
 from .lexicon import Axioms
 from .pcfg import Grammar
 from .projection import average, relax
@@ -32,7 +34,8 @@ class Contexts:
     A wildcard can be any of the `tags` for free. Each word then adds its best lexical score.
     """
 
-    def __init__(self, rules: Rules, tags: np.ndarray) -> None:
+    def __init__(self, rules: Rules, tags: np.ndarray, device: str = "cpu") -> None:
+        self._on_device = None if device == "cpu" else DeviceTables(rules, device, maximum=True)
         self._sweep = Sweep(rules, MaxPlus(), np.float32)
         self._wildcard = np.full(rules.symbols, -np.inf)
         self._wildcard[tags] = 0.0
@@ -49,7 +52,11 @@ class Contexts:
     def _wildcard_outside(self, length: int) -> np.ndarray:
         if (outside := self._by_length.get(length)) is None:
             words = Words.from_scores(np.tile(self._wildcard, (length, 1)))
-            outside = Chart(self._sweep, [words], [np.zeros(length)]).log_outside(0)[spans(length)]
+            if self._on_device is None:
+                outside = Chart(self._sweep, [words], [np.zeros(length)]).log_outside(0)
+            else:
+                outside = next(self._on_device([words]))[1].outside
+            outside = outside[spans(length)]
             if length <= _CACHED_LENGTH:
                 self._by_length[length] = outside
         return outside
@@ -67,75 +74,86 @@ class ContextBounds:
     The table for a length is computed when a sentence first needs it.
     """
 
-    def __init__(self, grammar: Grammar) -> None:
-        self._contexts = Contexts(rules_of(grammar), grammar.lexicon.symbols)
+    def __init__(self, grammar: Grammar, device: str = "cpu") -> None:
+        self._contexts = Contexts(rules_of(grammar), grammar.lexicon.symbols, device)
         self._column_of = np.arange(len(grammar.symbols), dtype=np.int32)
 
-    def bounds(self, axioms: Axioms) -> Bounds:
-        length = len(axioms.unigram)
-        table = np.full((length, length + 1, len(self._column_of)), -np.inf, np.float32)
-        table[spans(length)] = self._contexts.outside(axioms)
-        return _bounds(table, self._column_of)
+    def __call__(self, sentences: Sequence[Axioms]) -> list[Bounds]:
+        found = []
+        for axioms in sentences:
+            length = len(axioms.unigram)
+            table = np.full((length, length + 1, len(self._column_of)), -np.inf, np.float32)
+            table[spans(length)] = self._contexts.outside(axioms)
+            found.append(_bounds(table, self._column_of))
+        return found
 
 
 class ProjectedBounds:
-    """The sentence's Viterbi outside scores in a coarser grammar that errs on the high side.
+    """The sentence's Viterbi outside scores in the grammar of labels that errs on the high side."""
 
-    Args:
-        level: 0 for the plain labels, or the number of a latent grammar's split-merge cycle.
-    """
-
-    def __init__(self, grammar: Grammar, level: int = 0) -> None:
-        rules, self._merge = relax(rules_of(grammar), grammar.counts, coarse_image(grammar, level))
+    def __init__(self, grammar: Grammar, device: str = "cpu") -> None:
+        rules, self._merge = relax(rules_of(grammar), grammar.counts, grammar.label_of)
         self._sweep = Sweep(rules, MaxPlus(), np.float32)
+        self._on_device = None if device == "cpu" else DeviceTables(rules, device, maximum=True)
 
-    def bounds(self, axioms: Axioms) -> Bounds:
-        words = self._merge.words(axioms)
-        chart = Chart(self._sweep, [words], [best_scores(words)])
-        if chart.root(0) == -np.inf:
-            return _unparsable(axioms, self._merge.image)
-        return _bounds(chart.log_outside(0), self._merge.image)
+    def __call__(self, sentences: Sequence[Axioms]) -> list[Bounds]:
+        coarse, found = [self._merge.words(axioms) for axioms in sentences], {}
+        if self._on_device is not None:
+            found = {k: (each.total, each.outside) for k, each in self._on_device(coarse)}
+        for group in self._sweep.groups([] if found else [len(a.unigram) for a in sentences]):
+            chart = Chart(
+                self._sweep, [coarse[k] for k in group], [best_scores(coarse[k]) for k in group]
+            )
+            found |= {
+                k: (chart.root(lane), chart.log_outside(lane)) for lane, k in enumerate(group)
+            }
+        return [_if_parsable(*found[k], self._merge.image) for k in range(len(sentences))]
 
 
 class Posteriors:
     """The log posterior of each labelled span in the grammar of plain labels. Not a bound.
 
-    `bounds` adds the unigram score of the words outside, which the feature takes off again.
+    As a feature it has the unigram score of the words outside added, which the engine takes off.
     """
 
-    def __init__(self, grammar: Grammar) -> None:
-        rules, self.merge = average(rules_of(grammar), grammar.counts, grammar.label_of)
-        self.sweep = Sweep(rules, SumProduct(negligible=1e-3), np.float64)
-        self._log_sweep = Sweep(rules, LogSumExp(negligible=-7.0), np.float64)
+    def __init__(self, grammar: Grammar, device: str = "cpu") -> None:
+        self.rules, self._merge = average(rules_of(grammar), grammar.counts, grammar.label_of)
+        self._sweep = Sweep(self.rules, SumProduct(negligible=1e-3), np.float64)
+        self._log_sweep = Sweep(self.rules, LogSumExp(negligible=-7.0), np.float64)
+        self._on_device = None if device == "cpu" else DeviceTables(self.rules, device, False)
 
-    def bounds(self, axioms: Axioms) -> Bounds:
-        chart, _ = self.charts([axioms])[0]
-        if (total := chart.log_partition(0)) == -np.inf:
-            return _unparsable(axioms, self.merge.image)
-        before = np.concatenate([[0.0], np.cumsum(axioms.unigram)])
-        around = before[:-1, None, None] + before[-1] - before[:, None]
-        return _bounds(
-            chart.log_inside(0) + chart.log_outside(0) - total + around, self.merge.image
-        )
+    def __call__(self, sentences: Sequence[Axioms]) -> list[Bounds]:
+        found = {}
+        for index, sums in self.sums(sentences):
+            before = np.concatenate([[0.0], np.cumsum(sentences[index].unigram)])
+            around = before[:-1, None, None] + before[-1] - before[:, None]
+            table = sums.log_posteriors(self.rules.longest) + around
+            found[index] = _if_parsable(sums.total, table, self._merge.image)
+        return [found[index] for index in range(len(sentences))]
 
-    def charts(self, group: Sequence[Axioms]) -> list[tuple[Chart, int]]:
-        """Each sentence's chart, and its lane there."""
-        sentences = [self.merge.words(axioms) for axioms in group]
+    def sums(self, sentences: Sequence[Axioms]) -> Iterator[tuple[int, Sums]]:
+        """Each sentence's index, and its inside and outside weights."""
+        coarse = [self._merge.words(axioms) for axioms in sentences]
+        if self._on_device is not None:
+            yield from (
+                (k, Sums.of_tables(tables, coarse[k])) for k, tables in self._on_device(coarse)
+            )
+            return
         # A word's unigram probability is close to what it costs a parse.
-        shifts = [np.maximum(axioms.unigram, -100.0) for axioms in group]
-        shared = Chart(self.sweep, sentences, shifts)
-        if all(1e-120 < shared.root(lane) < 1e120 for lane in range(len(group))):
-            return [(shared, lane) for lane in range(len(group))]
-        if len(group) > 1:
-            return [self.charts([axioms])[0] for axioms in group]
-        return [(Chart(self._log_sweep, sentences, shifts), 0)]
+        shifts = [np.maximum(axioms.unigram, -100.0) for axioms in sentences]
+        for group in self._sweep.groups([len(shift) for shift in shifts]):
+            shared = Chart(self._sweep, [coarse[k] for k in group], [shifts[k] for k in group])
+            for lane, k in enumerate(group):
+                if 1e-120 < shared.root(lane) < 1e120:
+                    yield k, Sums.of_chart(shared, lane)
+                else:
+                    yield k, Sums.of_chart(Chart(self._log_sweep, [coarse[k]], [shifts[k]]), 0)
 
 
 def _bounds(table: np.ndarray, column_of: np.ndarray) -> Bounds:
     return Bounds(table.reshape(-1, table.shape[2]).astype(np.float32, copy=False), column_of)
 
 
-def _unparsable(axioms: Axioms, column_of: np.ndarray) -> Bounds:
-    """Any table is a bound now. This one rules nothing out, so a search still finds fragments."""
-    length = len(axioms.unigram)
-    return _bounds(np.zeros((length, length + 1, column_of.max() + 1), np.float32), column_of)
+def _if_parsable(total: float, table: np.ndarray, column_of: np.ndarray) -> Bounds:
+    """With no parse any table is a bound. Zeros rule nothing out, so a search finds fragments."""
+    return _bounds(table if total > -np.inf else np.zeros(table.shape), column_of)

@@ -93,7 +93,7 @@ def train_ppo(
             policy.load_chooser(start)
         elif warm:
             progress("Imitating the oracle", 0, 1)
-            warm_start(policy, env.native.envs[0], episodes=min(2000, len(practice)), seed=seed)
+            warm_start(policy, env.native.envs[0], episodes=min(1000, len(practice)), seed=seed)
         priority, line = judged(0)
         state = Checkpoint(run, priority, priority, [line])
     for line in state.history:

@@ -9,12 +9,12 @@ from ...envs import AgendaParseEnv
 from ...oracles import DeltaOracle
 from .policy import CandidatePolicy
 
-_MOST_STATES = 12  # from one episode, so that long sentences do not crowd out the rest
+_MOST_STATES = 24  # from one episode, so that long sentences do not crowd out the rest
 _BATCH, _PASSES, _RATE = 256, 8, 3e-3
 
 
 def warm_start(
-    policy: CandidatePolicy, env: AgendaParseEnv, *, episodes: int = 2000, seed: int = 0
+    policy: CandidatePolicy, env: AgendaParseEnv, *, episodes: int = 1000, seed: int = 0
 ) -> None:
     """Fit the actor to prefer gold candidates, in states on the way of the default order.
 
