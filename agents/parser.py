@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from nltk import Tree
 from nltk.parse import ParserI
+from nltk.tag import TaggerI
 
 from ..core import saving
 from ..core.errors import InputError
@@ -46,6 +47,7 @@ class Parser(ParserI):
         priority: a trained or hand-written priority, if there is one.
         search: a name from docs/searches.md; by default `learned` with a priority, or else `cky`.
         max_length: longer sentences get a flat tree.
+        tagger: an NLTK tagger, whose tags are kept wherever none are given.
         options: the search's own, such as `effort` for `learned`.
     """
 
@@ -55,12 +57,15 @@ class Parser(ParserI):
         priority: Priority | None = None,
         search: str | None = None,
         max_length: int = DEFAULT_MAX_LENGTH,
+        *,
+        tagger: TaggerI | None = None,
         **options: Any,
     ) -> None:
         self._grammar = grammar
         self.priority = priority
         self.search_name = search or ("cky" if priority is None else "learned")
         self.max_length = max_length
+        self.tagger = tagger
         self._options = options
         self._search = make_search(self.search_name, grammar, priority, **options)
 
@@ -80,6 +85,7 @@ class Parser(ParserI):
         model: "StrPath | Grammar | Parser" = "english",
         search: str | None = None,
         max_length: int = DEFAULT_MAX_LENGTH,
+        *,
         encoder: Any = None,
         **options: Any,
     ) -> "Parser":
@@ -98,7 +104,9 @@ class Parser(ParserI):
 
     def with_search(self, search: str, **options: Any) -> "Parser":
         """The same model under another search, or other options."""
-        return Parser(self._grammar, self.priority, search, self.max_length, **options)
+        return Parser(
+            self._grammar, self.priority, search, self.max_length, tagger=self.tagger, **options
+        )
 
     def grammar(self) -> Grammar:
         return self._grammar
@@ -120,6 +128,13 @@ class Parser(ParserI):
         _check(sentences, tags)
         chosen = [k for k, words in enumerate(sentences) if 0 < len(words) <= self.max_length]
         chosen_tags = None if tags is None else [tags[k] for k in chosen]
+        if self.tagger is not None:
+            tagged = self.tagger.tag_sents([sentences[k] for k in chosen])
+            given = chosen_tags or [[""] * len(pairs) for pairs in tagged]
+            chosen_tags = [
+                [own or tag or "" for own, (_, tag) in zip(*row, strict=True)]
+                for row in zip(given, tagged, strict=True)
+            ]
         decoded = self._search.decode([sentences[k] for k in chosen], chosen_tags) if chosen else []
         found = dict(zip(chosen, decoded, strict=True))
         with collector_paused():

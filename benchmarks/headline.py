@@ -16,8 +16,8 @@ from parsegym.agents.hastar import HierarchicalAStar
 from parsegym.eval import curve
 
 LATENT = "5"
-ALPHAS = {"rich": (0.03, 0.01, 0.003, 0.0003), "paper": (0.003, 0.0002)}
-HEADLINE = {"rich": 0.01, "paper": 0.0002}
+ALPHAS = {"rich": (0.01, 0.003, 0.001, 0.0003), "paper": (0.003, 0.0002)}
+HEADLINE = {"rich": 0.001, "paper": 0.0002}
 
 
 class Recording:

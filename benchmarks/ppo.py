@@ -50,7 +50,7 @@ def maskable(seed: int, steps: int = 1_000_000):
     ), curve
 
 
-def priority(seed: int, steps: int = 150_000):
+def priority(seed: int, steps: int = 100_000):
     began, curve, short = time.process_time(), [], trees("craft:train", 40)
     parts = split(len(short))
     keywords = {"treebank": [short[k] for k in parts.fitting], "model": grammar("default")}

@@ -14,6 +14,7 @@ from .options import (
     Model,
     Search,
     SearchOptions,
+    Tagger,
     Treebank,
     open_parser,
     progress_bar,
@@ -27,6 +28,7 @@ def evaluate(
     effort: Effort = None,
     settings: SearchOptions = None,
     device: Device = "cpu",
+    tagger: Tagger = None,
     max_length: MaxLength = None,
     limit: Limit = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -34,7 +36,7 @@ def evaluate(
     """Parse a treebank's words, and report accuracy and cost."""
     from ..eval import evaluation
 
-    parser = open_parser(model, search, settings, effort, device)
+    parser = open_parser(model, search, settings, effort, device, tagger)
     with progress_bar() as show:
         found = evaluation.evaluate(
             parser, treebank, max_length=max_length, limit=limit, progress=partial(show, "Parsing")

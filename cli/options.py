@@ -31,13 +31,19 @@ Effort = Annotated[
     typer.Option(help="For the learned search: above 0 is more accurate, below 0 faster."),
 ]
 Device = Annotated[str, typer.Option(help="Where bounds and posteriors are computed: cpu or cuda.")]
+Tagger = Annotated[str | None, typer.Option(help="A saved tagger, to fix each word's tag.")]
 MaxLength = Annotated[int | None, typer.Option(min=1, help="Leave out sentences of more words.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the first so many that remain.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the result.")]
 
 
 def open_parser(
-    model: str, search: str | None, settings: list[str] | None, effort: float | None, device: str
+    model: str,
+    search: str | None,
+    settings: list[str] | None,
+    effort: float | None,
+    device: str,
+    tagger: str | None,
 ) -> "Parser":
     from ..agents import Parser
 
@@ -49,6 +55,16 @@ def open_parser(
             raise InputError(f"--set is {setting!r}, but must look like NAME=VALUE")
         options[name.strip()] = _number_or_text(value.strip())
     parser = Parser.load(model)
+    if tagger is not None:
+        from ..tagging import load_tagger
+
+        parser.tagger = load_tagger(tagger)
+        if 2 * len(set(parser.tagger.tags) - set(parser.grammar().labels)) > len(
+            parser.tagger.tags
+        ):
+            raise InputError(
+                "has mostly tags that the grammar lacks; train it on the treebank", tagger
+            )
     return parser.with_search(search or parser.search_name, **options)
 
 

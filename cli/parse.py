@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from .options import Device, Effort, Model, Search, SearchOptions, open_parser
+from .options import Device, Effort, Model, Search, SearchOptions, Tagger, open_parser
 
 if TYPE_CHECKING:
     from ..agents import Analysis
@@ -32,6 +32,7 @@ def parse(
     effort: Effort = None,
     settings: SearchOptions = None,
     device: Device = "cpu",
+    tagger: Tagger = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Split ordinary text into sentences and tokens first.")
     ] = False,
@@ -54,7 +55,7 @@ def parse(
     from ..corpus import read_text
     from ..corpus.lines import STDIN, writing
 
-    parser = open_parser(model, search, settings, effort, device)
+    parser = open_parser(model, search, settings, effort, device, tagger)
     parser.max_length = max_length
     sentences: Iterator[Sentence] = map(Sentence, read_text(file))
     if raw:

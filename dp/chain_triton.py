@@ -199,7 +199,7 @@ def _viterbi(
     for step in range(length):
         position = sentence + length - 1 - step
         tl.store(tags + position + tl.arange(0, 1), tl.where(score > NEVER, tag, -1))
-        tag = tl.load(back + position * labels + tag, step < length - 1, 0)
+        tag = tl.load(back + position * labels + tag)  # unset at the first word, but never used
 
 
 def _tiling(labels: int) -> dict[str, int]:

@@ -117,7 +117,7 @@ def pass_to_children(
             entry = offset + tl.arange(0, ROWS)[:, None]
             pair = tl.load(pairs + entry, entry < stop, 0).to(tl.int64)
             sibling = tl.load(siblings + entry, entry < stop, 0).to(tl.int64)
-            fits = (other_width == 1) | (tl.load(wide + sibling) != 0)
+            fits = tl.load(wide + sibling) + (other_width == 1).to(tl.int32) != 0
             there = (entry < stop) & fits & real
             terms = tl.load(above + pair * stride + lane, there, NEVER)
             terms += tl.load(inside + sibling * columns + other, there, NEVER)

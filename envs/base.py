@@ -1,11 +1,13 @@
 """What the two environments share: choosing sentences, paying rewards, copying and rendering."""
 
 import copy
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from nltk import Tree
 
 from ..core.errors import InputError
@@ -69,8 +71,22 @@ class AgendaEnv(gymnasium.Env):
         self._price = self.reward.alpha if is_usual else 0.0  # type: ignore[attr-defined]
         self._push_cost = self.reward.push_cost if is_usual else 0.0  # type: ignore[attr-defined]
         self.episode = Episode(self._task)
+        self._spec: EnvSpec | None = None
         self.gold: Tree | None = None
         self._paid, self._has_ended = 0.0, True
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """Gymnasium deep-copies a spec's arguments, so large ones become objects that are shared."""
+        shared = {"treebank": self._sentences, "model": self.grammar}
+        for name, given in [] if spec is None else spec.kwargs.items():
+            if spec and name in shared and not isinstance(given, str | os.PathLike | None):
+                spec.kwargs[name] = shared[name]
+        self._spec = spec
 
     def set_lengths(self, min_length: int, max_length: int) -> None:
         """Draw later sentences from this range of lengths, as a curriculum does."""

@@ -1,7 +1,7 @@
 """An environment's treebank and grammar, each loaded once however many environments use it."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -36,6 +36,9 @@ class Sentences:
     def __getitem__(self, index: int) -> Tree:
         return next(parse_trees([(1, self._texts[index])], None, _AS_WRITTEN))[1]
 
+    def __iter__(self) -> Iterator[Tree]:
+        return map(self.__getitem__, range(len(self)))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "Sentences":
         return self
 
@@ -66,7 +69,7 @@ def load_sources(treebank: Treebank, model: Any) -> tuple[Sentences, Grammar]:
     """With no model, the grammar is the default one of the treebank itself."""
     if isinstance(treebank, Mapping) or not isinstance(treebank, str | os.PathLike | Iterable):
         raise InputError(f"treebank is {treebank!r}; give a path, a name and split, or NLTK trees")
-    if not isinstance(treebank, str | os.PathLike | Tree):
+    if not isinstance(treebank, str | os.PathLike | Tree | Sentences):
         treebank = list(treebank)
     if model is None:
         grammar = _once(treebank, "induced", lambda: induce(treebank))
@@ -78,6 +81,8 @@ def load_sources(treebank: Treebank, model: Any) -> tuple[Sentences, Grammar]:
             raise InputError(
                 f"model is {model!r}; give a path, a bundled name, a Grammar or a Parser"
             )
+    if isinstance(treebank, Sentences):
+        return treebank, grammar
     conventions = grammar.conventions
     sentences = _once(
         treebank, conventions, lambda: Sentences(stream_treebank(treebank, conventions))

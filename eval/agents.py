@@ -1,6 +1,5 @@
 """Any agent of the environments, made to look like a parser."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +50,7 @@ class Player:
         # A function may keep state, or look into the one environment that it knows.
         can_copy = self._is_model and self._envs[0] is self._base
         while can_copy and len(self._envs) < min(_AT_ONCE, len(sentences)):
-            self._envs.append(copy.deepcopy(self._base))
+            self._envs.append(self._base.clone())
         waiting, idle = list(enumerate(sentences))[::-1], list(self._envs)
         playing: list[tuple[int, Any, Any]] = []
         found: dict[int, Analysis] = {}

@@ -46,7 +46,7 @@ class HMMTagger(Tagger):
         *,
         order: int = 2,
         transitions: Method | str = "witten-bell",
-        emissions: Method | str = "one-count",
+        emissions: Method | str = "one-count(scale=0.05)",
         suffixes: Method | str = "witten-bell(scale=4)",
     ) -> "HMMTagger":
         """Count a corpus and smooth the counts.

@@ -8,7 +8,7 @@ import numpy as np
 from ..smoothing import Counts, Method
 from .data import Index
 
-LONGEST_SUFFIX = 5
+LONGEST_SUFFIX = 10
 _RARE = 10  # words seen at most this often stand in for the unknown
 _VARIANT = "="  # marks a class of case variants; no kind of word has this letter
 _VARIANT_SHARE = 0.5

@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 from nltk.parse import ParserI
+from nltk.tag import DefaultTagger
 
 from parsegym import InputError, Parser
 from parsegym.agents import Priority
@@ -43,6 +44,15 @@ def test_trees_draw_in_a_notebook(english):
 def test_given_tags_are_kept(english, search):
     tagged = [("Time", "VB"), ("flies", "NNS"), (".", ".")]
     assert english.with_search(search).parse_one(tagged).pos() == tagged
+
+
+def test_a_tagger_supplies_the_tags_that_are_not_given(linear_parser):
+    parser = Parser.load(linear_parser, tagger=DefaultTagger("NN")).with_search("cky")
+    assert parser.parse_one(["the", ("dog", "VB"), "ran"]).pos() == [
+        ("the", "NN"),
+        ("dog", "VB"),
+        ("ran", "NN"),
+    ]
 
 
 def test_a_sentence_parses_the_same_in_any_batch(english, linear_parser, sample_dev):

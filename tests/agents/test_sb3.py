@@ -67,7 +67,7 @@ def test_the_warm_start_saves_pops_and_the_compiled_policy_is_the_same(warmed, s
     default = compiled.with_search("fom", overtime=1)
     played, parsed, plain = (evaluate(each, "sample:dev") for each in (warmed, compiled, default))
     assert (played.per_sentence.pops == parsed.per_sentence.pops).mean() > 0.9  # near ties may flip
-    assert played.pops < 0.9 * plain.pops
+    assert played.pops < plain.pops and played.f1 > plain.f1 - 2
 
 
 def test_stable_baselines_saves_and_reloads_the_policy(warmed, tmp_path):

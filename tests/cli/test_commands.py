@@ -119,11 +119,11 @@ def test_raw_text_gets_offsets(run, tmp_path):
 def test_standard_input_is_parsed_without_torch():
     program = "import sys, parsegym.cli as c; c.main(['parse']); sys.exit('torch' in sys.modules)"
     done = subprocess.run(
-        [sys.executable, "-c", program], input=b"Rain fell .\n", capture_output=True
+        [sys.executable, "-c", program], input=b"The rain fell .\n", capture_output=True
     )
     assert (done.returncode, done.stdout) == (
         0,
-        b"(TOP (S (NP (NN Rain)) (VP (VBD fell)) (. .)))\n",
+        b"(TOP (S (NP (DT The) (NN rain)) (VP (VBD fell)) (. .)))\n",
     )
 
 

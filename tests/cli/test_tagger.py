@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
         ["hmm", "--order", 1, "--transitions", "add-lambda(amount=0.5)"],
         ["crf"],
         ["vocrf", "--budget", 12, "--dev", folder / "test.tsv"],
-        ["bilstm-crf", "--hidden", 16, "--epochs", 5, "--network", "cnn"],
+        ["bilstm-crf", "--hidden", 16, "--epochs", 15, "--network", "cnn"],
     ):
         run("train", train, "--kind", kind, "--out", folder / kind, *options)
     return folder

@@ -180,7 +180,9 @@ def test_environments_share_one_corpus(monkeypatch):
     assert first._sentences is second._sentences is copy.deepcopy(first)._sentences
     trees = [Tree.fromstring("(S (N Rain) (V fell))")] * 3
     monkeypatch.setattr(Tree, "__deepcopy__", None)
-    assert gymnasium.make(PARSE, treebank=trees).reset(seed=0)[1]["sentence"] < 3
+    env = gymnasium.make(PARSE, treebank=trees)
+    for twin in (copy.deepcopy(env), gymnasium.make(env.spec)):
+        assert twin.unwrapped._sentences is env.unwrapped._sentences
 
 
 @both

@@ -23,7 +23,7 @@ def test_only_a_second_order_crf_sees_two_tags_back():
 
 @pytest.mark.parametrize("failure_arcs", [False, True])
 def test_a_variable_order_crf_finds_the_histories_that_matter(failure_arcs):
-    reached, tagger = accuracy(budget=21, failure_arcs=failure_arcs)
+    reached, tagger = accuracy(budget=21, epochs=30, failure_arcs=failure_arcs)
     assert reached == 100 and tagger.arcs <= 21
     assert {("A", "GAP"), ("B", "GAP")} & set(tagger.histories)
 

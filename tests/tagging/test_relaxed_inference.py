@@ -18,9 +18,9 @@ SHUFFLED = [np.random.default_rng(0).permutation(words).tolist() for words in wo
 @pytest.fixture(scope="module")
 def tagger():
     corpus = english(200)
-    tagger = BiLSTMCRFTagger.train(corpus, width=8, hidden=12, epochs=6, rate=0.03, dev=TEST)
+    tagger = BiLSTMCRFTagger.train(corpus, width=16, hidden=24, epochs=6, rate=0.01, dev=TEST)
     for architecture in ARCHITECTURES:
-        tagger = tagger.train_network(corpus, architecture, epochs=5)
+        tagger = tagger.train_network(corpus, architecture, epochs=6)
     return tagger.train_network(corpus, "cnn", local=True, epochs=4)
 
 
