@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel, vector_kernel
+from ..core.kernels import float32, int64, kernel, vector_kernel
 from ..core.saving import Saved, require
 from ..envs.batch import Batch
 from ..envs.chart import Chart, Workspace
@@ -72,7 +72,7 @@ def _choose(chooser: Chooser, view: View, scratch: np.ndarray) -> int:
     for place in range(len(view.candidates)):
         if not view.action_mask[place]:
             break
-        features, score = view.candidates[place], np.float32(0)
+        features, score = view.candidates[place], float32(0)
         for unit in range(len(units)):
             units[unit] = context[unit]
         for feature in range(len(features)):
@@ -82,7 +82,7 @@ def _choose(chooser: Chooser, view: View, scratch: np.ndarray) -> int:
                 for unit in range(len(units)):
                     units[unit] += value * row[unit]
         for unit in range(len(units)):
-            score += max(units[unit], np.float32(0)) * chooser.output[unit]
+            score += max(units[unit], float32(0)) * chooser.output[unit]
         if is_first or score > best_score:
             best, best_score, is_first = place, score, False
     return best
@@ -99,8 +99,8 @@ def _play(
     chooser: Chooser,
     scratch: np.ndarray,
 ) -> None:
-    start_parse(chart, rules, batch, weights, np.int64(0), 0.0)
-    action = np.int64(LOOK)
+    start_parse(chart, rules, batch, weights, int64(0), 0.0)
+    action = int64(LOOK)
     while not chart.status[0].full and act(chart, rules, batch, weights, window, action) == GOING:
         write_view(chart, window, view)
         action = _choose(chooser, view, scratch)

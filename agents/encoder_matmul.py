@@ -15,10 +15,11 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from ..core.kernels import kernel
+from ..core.kernels import IS_INTERPRETED, kernel
 
 LANES = 16
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = vars(config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 # Six rows of a panel must fit in the vector registers.
 PANEL = 64 if "+avx512f" in _FEATURES else LANES
 _ROW_BLOCK = 96
@@ -104,7 +105,7 @@ def _tile(rows: int, columns: int) -> Callable[..., None]:
         index = types.intp
         return types.void(x, index, index, packed, index, out, index, index), generate
 
-    return interpreted if config.DISABLE_JIT else intrinsic(compiled)
+    return interpreted if IS_INTERPRETED else intrinsic(compiled)
 
 
 _six_wide, _two_wide, _one_wide = _tile(6, PANEL), _tile(2, PANEL), _tile(1, PANEL)

@@ -60,7 +60,7 @@ class HierarchicalAStar:
         # From the finest level to the coarsest.
         chain, counts = [rules_of(grammar)], grammar.counts
         self._merges: list[Merge] = []
-        image = np.arange(len(grammar.symbols))
+        image: np.ndarray = np.arange(len(grammar.symbols))
         for level in reversed(self.levels):
             step = np.zeros(chain[-1].symbols, np.int32)
             step[image] = coarse_image(grammar, level)

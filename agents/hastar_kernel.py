@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import float32, inline_kernel, int64, kernel, uint32
 from ..dp.sparse_lanes import (
     MaxPlus,
     above,
@@ -72,18 +72,18 @@ class Items(NamedTuple):
 
 @inline_kernel
 def _row(start: int, end: int) -> int:
-    return np.uint32((end * (end - 1) >> 1) + start)
+    return uint32((end * (end - 1) >> 1) + start)
 
 
 @inline_kernel
 def _push(
     keys: np.ndarray, entries: np.ndarray, counts: np.ndarray, key: float, entry: int
 ) -> None:
-    slot = np.uint32(min(counts[SIZE], len(keys) - 1))
+    slot = uint32(min(counts[SIZE], len(keys) - 1))
     counts[SIZE] += 1
     counts[PUSHES] += 1
     while slot:
-        parent = np.uint32((slot - 1) >> 1)
+        parent = uint32((slot - 1) >> 1)
         if keys[parent] >= key:
             break
         keys[slot], entries[slot] = keys[parent], entries[parent]
@@ -95,9 +95,9 @@ def _push(
 def _pop(keys: np.ndarray, entries: np.ndarray, counts: np.ndarray) -> int:
     counts[SIZE] -= 1
     size, top = counts[SIZE], entries[0]
-    key, slot = keys[size], np.uint32(0)
+    key, slot = keys[size], uint32(0)
     while 2 * slot + 1 < size:
-        child = np.uint32(2 * slot + 1 + (keys[2 * slot + 2] > keys[2 * slot + 1]))
+        child = uint32(2 * slot + 1 + (keys[2 * slot + 2] > keys[2 * slot + 1]))
         if keys[child] <= key:
             break
         keys[slot], entries[slot] = keys[child], entries[child]
@@ -158,8 +158,8 @@ def search(semiring: MaxPlus, levels: Levels, items: Items, leaves: np.ndarray) 
     weights = levels.window_weights
     length, words = reach.shape[1] - 1, reach.shape[3]
     for leaf in range(len(leaves)):
-        start = np.int64(leaves[leaf, 1])
-        _enqueue(levels.symbols, items, np.int64(leaves[leaf, 0]), start, start + 1)
+        start = int64(leaves[leaf, 1])
+        _enqueue(levels.symbols, items, int64(leaves[leaf, 0]), start, start + 1)
 
     while 0 < counts[SIZE] < len(items.keys):
         entry = _pop(items.keys, items.entries, counts)
@@ -174,15 +174,15 @@ def search(semiring: MaxPlus, levels: Levels, items: Items, leaves: np.ndarray) 
             for index in range(
                 levels.first_refinement[symbol], levels.first_refinement[symbol + 1]
             ):
-                _enqueue(levels.symbols, items, np.int64(levels.refinements[index]), start, end)
+                _enqueue(levels.symbols, items, int64(levels.refinements[index]), start, end)
             for index in range(downward.first[symbol], downward.first[symbol + 1]):
-                child = np.int64(downward.target[index])
+                child = int64(downward.target[index])
                 if _popped(items, child, start, end):
                     _offer_outside(items, child, start, end, score + downward.weight[index])
             for word in range(start >> 6, (end >> 6) + 1):
                 for index in range(expansions.first[symbol], expansions.first[symbol + 1]):
                     pair = expansions.target[index]
-                    left, right = np.int64(levels.pairs[pair, 0]), np.int64(levels.pairs[pair, 1])
+                    left, right = int64(levels.pairs[pair, 0]), int64(levels.pairs[pair, 1])
                     splits = reach[0, start, left, word] & reach[1, end, right, word]
                     while splits:
                         split = word << 6 | lowest_bit(splits)
@@ -198,22 +198,22 @@ def search(semiring: MaxPlus, levels: Levels, items: Items, leaves: np.ndarray) 
             continue
         reach[0, start, symbol, end >> 6] |= 1 << (end & 63)
         reach[1, end, symbol, start >> 6] |= 1 << (start & 63)
-        coarse, root = symbol < levels.first_finest, np.int64(levels.symbols[symbol].root)
+        coarse, root = symbol < levels.first_finest, int64(levels.symbols[symbol].root)
         counts[POPS] += 1
         counts[FINEST_POPS] += not coarse
         if symbol == root and end - start == length:
             if not coarse:
                 return FOUND
-            _offer_outside(items, symbol, start, end, np.float32(0))
+            _offer_outside(items, symbol, start, end, float32(0))
         # Once a level has outside items, some may have been waiting for this one.
         late = coarse and _popped(items, root, 0, length) != 0
         score = inside[row, symbol]
 
         for index in range(upward.first[symbol], upward.first[symbol + 1]):
-            parent, weight = np.int64(upward.target[index]), upward.weight[index]
+            parent, weight = int64(upward.target[index]), upward.weight[index]
             if score + weight > inside[row, parent]:
-                rule = np.int64(upward.rule[index])
-                _improve(levels, items, parent, start, end, score + weight, rule, np.int64(0))
+                rule = int64(upward.rule[index])
+                _improve(levels, items, parent, start, end, score + weight, rule, int64(0))
             if late:
                 _offer_outside(items, symbol, start, end, bound[row, parent] + weight)
 
@@ -247,5 +247,5 @@ def search(semiring: MaxPlus, levels: Levels, items: Items, leaves: np.ndarray) 
                         if late:
                             best = fold(semiring, around)
                             _offer_outside(items, symbol, start, end, best + beside)
-                            _offer_outside(items, np.int64(sibling), near, far, best + score)
+                            _offer_outside(items, int64(sibling), near, far, best + score)
     return OUT_OF_ROOM if counts[SIZE] else EXHAUSTED

@@ -108,8 +108,8 @@ class BoundaryNetwork(nn.Module):
 
         chance = np.ones(remaining.sum(), np.float32)
         if left.device.type == "cpu":
-            parts = (part.detach().numpy() for part in (left, right, self.output, self.width))
-            chance = np.exp(np.minimum(best_scores(*parts, lengths) - _SURELY_WRONG, 0))
+            a, b, c, d = (part.detach().numpy() for part in (left, right, self.output, self.width))
+            chance = np.exp(np.minimum(best_scores(a, b, c, d, lengths) - _SURELY_WRONG, 0))
             chance[true] = 1
         kept = np.flatnonzero(torch.rand(len(chance)).numpy() < chance)
         starts = np.searchsorted(before, kept, side="right") - 1

@@ -1,6 +1,7 @@
 """The optimizers of the supervised start."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -99,7 +100,10 @@ def optimizers(network: Network) -> list[torch.optim.Optimizer]:
     tables = sparse_tables(network)
     taken = {*matrices, *pretrained, *tables}
     rest = [weights for weights in network.parameters() if weights not in taken]
-    groups = [{"params": rest}, {"params": pretrained, "lr": _PRETRAINED_RATE}]
+    groups: list[dict[str, Any]] = [
+        {"params": rest},
+        {"params": pretrained, "lr": _PRETRAINED_RATE},
+    ]
     chosen: list[torch.optim.Optimizer] = [torch.optim.Adam(groups, _ADAM_RATE, (0.9, 0.98))]
     chosen += [Muon(matrices, _MUON_RATE)] if matrices else []
     return chosen + ([RowRmsProp(tables, _EMBEDDING_RATE)] if tables else [])

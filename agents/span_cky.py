@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel, vector_kernel
+from ..core.kernels import float32, int64, kernel, vector_kernel
 from ..grammar import Grammar
 from .neural_spans import Sweep, largest, one_word_scores, score_spans
 from .scorer import SpanScorer
@@ -25,9 +25,9 @@ class _Chart(NamedTuple):
 
 
 @kernel
-def _choose_labels(chart: _Chart, scores: np.ndarray, chain: np.ndarray) -> np.float32:
+def _choose_labels(chart: _Chart, scores: np.ndarray, chain: np.ndarray) -> float:
     """Take the labels that are more likely than not, and return their total."""
-    total = np.float32(0)
+    total = float32(0)
     for count in range(_CHAIN):
         label = np.argmax(scores)
         chain[count] = -1
@@ -62,7 +62,7 @@ def _fill(chart: _Chart, sweep: Sweep, first: int, dense_row: int, words: int) -
             if total > 0:
                 total = _choose_labels(chart, scores, chain)
             elif end == start + 1:
-                total = np.float32(0)
+                total = float32(0)
             if end > start + 1:
                 total += largest(chart.sums[: _split_totals(chart, start, end)])
             chart.by_start[start, end] = chart.by_end[end, start] = total
@@ -76,7 +76,7 @@ def _trace(chart: _Chart, tags: np.ndarray, nodes: np.ndarray) -> int:
     count = depth = 1
     while depth:
         depth -= 1
-        start, end = np.int64(chart.stack[depth, 0]), np.int64(chart.stack[depth, 1])
+        start, end = int64(chart.stack[depth, 0]), int64(chart.stack[depth, 1])
         for label in chart.chains[start, end]:
             if label < 0:
                 break
@@ -129,7 +129,8 @@ class SpanCky:
         size, phrases = int(lengths.max()) + 1, grammar.phrase_count
         sweep = Sweep.of(tables, phrases, size)
         chart = _Chart(
-            *np.empty((2, size, size), np.float32),
+            np.empty((size, size), np.float32),
+            np.empty((size, size), np.float32),
             np.empty(size, np.float32),
             np.empty((size, size, _CHAIN), np.int32),
             np.empty((size, 2), np.int32),

@@ -24,7 +24,7 @@ from parsegym.grammar import Grammar, induce
 
 MASC_SHARE = 0.4  # of its trees in each epoch; CRAFT's are all there
 LEAST_USES = 20
-ALPHA = 0.001
+ALPHA = 0.005
 
 
 def roles(tree: Tree) -> list[tuple[str, bool]]:

@@ -13,11 +13,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import config, njit
 from numba.core.caching import IndexDataCacheFile
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for kernels. Declared so, their results pass for int and float, as they do in compiled code.
+int32: Callable[[Any], int] = cast(Any, np.int32)
+int64: Callable[[Any], int] = cast(Any, np.int64)
+uint32: Callable[[Any], int] = cast(Any, np.uint32)
+uint64: Callable[[Any], int] = cast(Any, np.uint64)
+float32: Callable[[Any], float] = cast(Any, np.float32)
+
+IS_INTERPRETED: bool = cast(Any, config).DISABLE_JIT
 
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
 
@@ -36,7 +46,7 @@ def _source_digest(path: Path) -> bytes:
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        if config.DISABLE_JIT:
+        if IS_INTERPRETED:
             return function
         compiled = njit(nogil=True, error_model="numpy", **options)(function)
         # With no writable folder Numba refuses to cache; the kernel then compiles in each process.

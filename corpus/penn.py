@@ -94,8 +94,8 @@ def parse_trees(
                 else:
                     label = other
             else:
-                if words and (word := _only_word(label, words, has_brackets, file, number)):
-                    node = Tree(label, [] if label in empty_tags else [word])
+                if words and (lone := _only_word(label, words, has_brackets, file, number)):
+                    node = Tree(label, [] if label in empty_tags else [lone])
                 else:
                     if not (has_brackets or words or label in outer_labels):
                         raise InputError(f"({label[:40]}) needs a tag and a word", file, number)

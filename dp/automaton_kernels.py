@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel, vector_kernel
+from ..core.kernels import int64, kernel, vector_kernel
 from .rescaling import TRUSTED, fast_log, floored_exp, normalize, rescale, shift_for
 
 
@@ -205,5 +205,5 @@ def automaton_viterbi(
                 source, tag = arcs.source[arc], arcs.tag[arc]
                 through = best[t, source] + (weights[source, tag] + emissions[t, tag])
                 if through > top:
-                    top, tags[t], current = through, tag, np.int64(source)
+                    top, tags[t], current = through, tag, int64(source)
     return score

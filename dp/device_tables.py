@@ -58,9 +58,9 @@ class DeviceTables:
             batch = [index for index in waiting[:count] if 2 * lengths[index] >= longest]
             del waiting[: len(batch)]
             terminals = np.full((len(batch), longest, symbols), -np.inf, np.float32)
-            for row, words in zip(terminals, (sentences[index] for index in batch), strict=True):
+            for scores, words in zip(terminals, (sentences[index] for index in batch), strict=True):
                 positions = np.repeat(np.arange(len(words.offsets) - 1), np.diff(words.offsets))
-                row[positions, words.symbols] = words.logp
+                scores[positions, words.symbols] = words.logp
             found = self._grammar.inside_outside(
                 torch.from_numpy(terminals), lengths[batch].tolist()
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import inline_kernel, int64, kernel
 from .device_tables import Tables
 from .sparse_lanes import SumProduct
 from .sparse_passes import Layout
@@ -109,7 +109,8 @@ def prune(rules: LabelRules, sums: Sums, threshold: float) -> Forest | None:
     if total == -np.inf:
         return None
     positions = np.repeat(np.arange(length), np.diff(words.offsets))
-    leaves = np.full((length, len(rules.longest)), -np.inf)
+    labels = len(rules.longest)
+    leaves = np.full((length, labels), -np.inf)
     leaves[positions, words.symbols] = words.logp - sums.shift[positions]
     least = total + (np.log(threshold) if threshold else -np.inf)
     room, counts = 64 * length, (-1, -1)
@@ -120,8 +121,10 @@ def prune(rules: LabelRules, sums: Sums, threshold: float) -> Forest | None:
             np.zeros((length, length + 1, 2), np.int64),
             np.empty((room, 2), np.int32),
             np.empty(room),
-            *np.empty((2, len(rules.longest))),
-            *np.empty((2, len(rules.longest)), np.int64),
+            np.empty(labels),
+            np.empty(labels),
+            np.empty(labels, np.int64),
+            np.empty(labels, np.int64),
             np.zeros(3, np.int64),
         )
         counts = _fill(rules, *sums[:4], leaves, least, forest, scratch)
@@ -195,11 +198,11 @@ def _fill(
                         if pair < 0:
                             continue
                         for entry in range(binary.first[pair], binary.first[pair + 1]):
-                            label = np.int64(binary.target[entry])
+                            label = int64(binary.target[entry])
                             score = weights[left] + weights[right] + binary.weight[entry]
                             if score > needed[label]:
-                                rule = np.int64(binary.rule[entry])
-                                edge = (rule, np.int64(tops[left, 0]), np.int64(tops[right, 0]))
+                                rule = int64(binary.rule[entry])
+                                edge = (rule, int64(tops[left, 0]), int64(tops[right, 0]))
                                 _add(forest, sizes, node_of, (label, start, end), edge, score)
 
             low = first
@@ -210,10 +213,10 @@ def _fill(
                 for child in range(low, high):
                     source = nodes[child].label
                     for entry in range(upward.first[source], upward.first[source + 1]):
-                        label = np.int64(upward.target[entry])
+                        label = int64(upward.target[entry])
                         score = nodes[child].scale + upward.weight[entry]
                         if score > needed[label]:
-                            edge = (rules.first_unary + np.int64(upward.rule[entry]), child, -1)
+                            edge = (rules.first_unary + int64(upward.rule[entry]), child, -1)
                             _add(forest, sizes, node_of, (label, start, end), edge, score)
                 low = high
 
@@ -224,7 +227,7 @@ def _fill(
             is_whole = width == length
             bounds[start, end, 0] = sizes[2]
             for node in range(first, last):
-                label, top = np.int64(nodes[node].label), node
+                label, top = int64(nodes[node].label), node
                 if is_whole and label != rules.start:
                     continue
                 is_new = node_of[label] < 0

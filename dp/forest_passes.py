@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import inline_kernel, int64, kernel, uint64
 from .forest import SAME, WORD, Forest
 from .sparse_rules import Lexical, Rules, starts
 
@@ -59,7 +59,7 @@ def _factor(forest: Forest, index: int) -> float:
 @inline_kernel
 def _rows(forest: Forest, weights: _Weights, index: int) -> tuple[int, int, int]:
     edge, row = forest.edges[index], weights.row
-    right = row[edge.right] if edge.right >= 0 else np.uint64(0)
+    right = row[edge.right] if edge.right >= 0 else uint64(0)
     return row[edge.parent], row[edge.left], right
 
 
@@ -75,14 +75,14 @@ def _fill_inside(grammar: Refinement, forest: Forest, weights: _Weights, best: n
         if edge.rule == WORD:
             for item in range(weights.word_offsets[node.start], weights.word_offsets[node.end]):
                 if low <= weights.word_symbols[item] < high:
-                    slot = parent + np.uint64(weights.word_symbols[item] - low)
+                    slot = parent + uint64(weights.word_symbols[item] - low)
                     inside[slot] = np.exp(weights.word_logp[item] - node.scale)
                     if len(best):
                         best[slot, 0] = index
             continue
         factor = _factor(forest, index)
         if edge.rule == SAME:
-            for symbol in range(np.uint64(high - low)):
+            for symbol in range(uint64(high - low)):
                 slot, term = parent + symbol, factor * inside[left + symbol]
                 if not len(best):
                     inside[slot] += term
@@ -141,7 +141,7 @@ def _read_best(
     while depth:
         depth -= 1
         node, symbol = forest.nodes[stack[depth, 0]], stack[depth, 1]
-        slot = np.int64(row[stack[depth, 0]]) + symbol
+        slot = int64(row[stack[depth, 0]]) + symbol
         edge = forest.edges[best[slot, 0]]
         if edge.rule == SAME:
             stack[depth, 0] = edge.left

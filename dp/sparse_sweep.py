@@ -160,7 +160,9 @@ class Chart:
         self.found = np.zeros(group, np.int64)  # how many items each sentence has
         fill_inside(*self._state(sweep.upward), self._leaves, self.inside, self.found)
 
-    def _state(self, unary: Unary) -> tuple[Any, ...]:
+    def _state(
+        self, unary: Unary
+    ) -> tuple[Semiring, Symbols, Runs, Unary, Layout, Scratch, np.ndarray]:
         """The arguments that both passes begin with."""
         sweep = self.sweep
         size = sweep.rules.symbols * sweep.lanes

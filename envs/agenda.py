@@ -1,8 +1,10 @@
 """The greedy agenda: a heap over the engine's log of pushes, and the loop that empties it."""
 
+from typing import Any
+
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import float32, inline_kernel, kernel, uint64
 from .batch import Batch
 from .chart import WAITING, Chart
 from .engine import pop
@@ -14,7 +16,7 @@ STOPPED, EMPTIED, OUT_OF_POPS, OUT_OF_ROOM = range(4)
 
 
 @inline_kernel
-def outranks(priority: float, push: int, entry: np.void) -> bool:
+def outranks(priority: float, push: int, entry: Any) -> bool:
     """Ties go to the earlier push, so that every agenda over the engine pops in one order."""
     return (priority > entry.priority) | (priority == entry.priority) & (push < entry.push)
 
@@ -24,8 +26,8 @@ def insert(chart: Chart, push: int) -> None:
     heap, priority = chart.heap, chart.pushes[push].priority
     hole = chart.status[0].heap_size
     chart.status[0].heap_size += 1
-    while hole > 0 and outranks(priority, push, heap[np.uint64(hole - 1 >> 1)]):
-        heap[np.uint64(hole)] = heap[np.uint64(hole - 1 >> 1)]
+    while hole > 0 and outranks(priority, push, heap[uint64(hole - 1 >> 1)]):
+        heap[uint64(hole)] = heap[uint64(hole - 1 >> 1)]
         hole = hole - 1 >> 1
     heap[hole].priority, heap[hole].push = priority, push
 
@@ -37,11 +39,11 @@ def remove_top(chart: Chart) -> None:
     size = chart.status[0].heap_size
     hole, child = 0, 1
     while child < size:
-        sibling = heap[np.uint64(child + 1)]
-        child += outranks(sibling.priority, sibling.push, heap[np.uint64(child)])
-        if outranks(heap[size].priority, heap[size].push, heap[np.uint64(child)]):
+        sibling = heap[uint64(child + 1)]
+        child += outranks(sibling.priority, sibling.push, heap[uint64(child)])
+        if outranks(heap[size].priority, heap[size].push, heap[uint64(child)]):
             break
-        heap[np.uint64(hole)] = heap[np.uint64(child)]
+        heap[uint64(hole)] = heap[uint64(child)]
         hole, child = child, 2 * child + 1
     heap[hole] = heap[size]
 
@@ -68,8 +70,8 @@ def best_waiting(chart: Chart) -> int:
 @inline_kernel
 def effort_features(pops: int, pops_at_first_parse: int, length: int) -> tuple[float, float]:
     """The features `stop_overtime` and `stop_effort`."""
-    spent = np.float32(pops + 1)
-    return np.log(spent / np.float32(pops_at_first_parse + 1)), np.log(spent / np.float32(length))
+    spent = float32(pops + 1)
+    return np.log(spent / float32(pops_at_first_parse + 1)), np.log(spent / float32(length))
 
 
 @inline_kernel

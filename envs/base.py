@@ -81,7 +81,7 @@ class AgendaEnv(gymnasium.Env):
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        """Gymnasium deep-copies a spec's arguments, so large ones become objects that are shared."""
+        """Gymnasium deep-copies a spec's arguments, so large ones become shared objects."""
         shared = {"treebank": self._sentences, "model": self.grammar}
         for name, given in [] if spec is None else spec.kwargs.items():
             if spec and name in shared and not isinstance(given, str | os.PathLike | None):

@@ -106,8 +106,8 @@ def prepare(
         _boundaries(grammar, words, axioms, lengths),
         np.array(axioms.symbols, np.int32),
         np.array(axioms.logp, np.float64),
-        SpanTables(*(np.require(array, np.float32, "CW") for array in spans)),
-        np.require(table, np.float32, "CW"),
+        SpanTables(*(np.require(array, np.float32, ["C", "W"]) for array in spans)),
+        np.require(table, np.float32, ["C", "W"]),
         np.array(column, np.int32),
     )
 

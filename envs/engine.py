@@ -5,7 +5,7 @@ The engine only logs pushes. An agenda (see `agenda`) takes them from the log an
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint64
 from .batch import Batch
 from .chart import CELLS_FULL, ENTRIES_FULL, PUSHES_FULL, SLOTS_FULL, WAITING, Chart
 from .features import context_rows, score_span, span_features, squash, unigram
@@ -95,15 +95,15 @@ def rate_block(
     """Set the outlook of each of a label's symbols over a span, and the ceiling above them."""
     status, block = chart.status[0], chart.blocks[cell, label]
     at = chart.cells[cell].at
-    start, end = divmod(at, np.int32(status.length + 1))
+    start, end = divmod(at, int32(status.length + 1))
     low, high = rules.first_symbol[label], rules.first_symbol[label + 1]
     outlook = chart.outlook[block.first_slot : block.first_slot + high - low]
     previous, following = context_rows(rules, batch, status.first, start, end)
     prior = rules.context[0][low:high]
     before, after = rules.context[previous][low:high], rules.context[following][low:high]
-    own = np.float32(weights[SPAN] * squash(chart.span_scores[cell, label]))
-    by_prior = np.float32(weights[PRIOR])
-    by_before, by_after = np.float32(weights[PREVIOUS_TAG]), np.float32(weights[NEXT_TAG])
+    own = float32(weights[SPAN] * squash(chart.span_scores[cell, label]))
+    by_prior = float32(weights[PRIOR])
+    by_before, by_after = float32(weights[PREVIOUS_TAG]), float32(weights[NEXT_TAG])
     for k in range(len(outlook)):
         outlook[k] = own + by_prior * prior[k] + by_before * before[k] + by_after * after[k]
     if len(batch.bounds) and weights[BOUND] != 0:
@@ -313,7 +313,7 @@ def _apply_rules(
                 for rule in rules.rules[run.first : run.first + run.count]:
                     if rule.logp <= hopeless:
                         break
-                    slot = np.uint64(slot_offset + rule.parent)
+                    slot = uint64(slot_offset + rule.parent)
                     rest = by_inside * rule.logp + chart.outlook[slot]
                     inside = children_inside + rule.logp
                     if rest > cut and inside + gathered > chart.merit[slot]:
@@ -333,7 +333,7 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
     chart.popped[status.pops] = push
     status.pops += 1
     item.died = status.pops
-    start, end = np.int64(item.start), np.int64(item.end)
+    start, end = int64(item.start), int64(item.end)
     if weights[MARGIN] > 0:
         label = rules.label_of[item.symbol]
         slot = chart.blocks[item.cell, label].first_slot + item.symbol - rules.first_symbol[label]
@@ -350,15 +350,15 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
             first, count = neighbours.first, neighbours.size
             status.work -= count
         for position in range(first, first + count):
-            run, span, children = row, (start, end), (np.int64(push), np.int64(-1))
+            run, span, children = row, (start, end), (int64(push), int64(-1))
             inside, below = item.inside, item.below
             if role != ONLY:
-                other = chart.entries[np.uint64(position)]
-                run = rules.pairs[np.uint64(row + other.column)]
+                other = chart.entries[uint64(position)]
+                run = rules.pairs[uint64(row + other.column)]
                 if run < 0:
                     continue
                 inside, below = inside + other.inside, below + item.own + other.gain
-                far_end, sibling = np.int64(other.far_end), np.int64(other.push)
+                far_end, sibling = int64(other.far_end), int64(other.push)
                 span = (start, far_end) if role == LEFT else (far_end, end)
                 children = (children[0], sibling) if role == LEFT else (sibling, children[0])
             _apply_rules(chart, rules, batch, weights, run, span, children, (inside, below))

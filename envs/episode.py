@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from nltk import Tree
 
-from ..core.kernels import kernel
+from ..core.kernels import int64, kernel
 from .agenda import OUT_OF_POPS, OUT_OF_ROOM, best_waiting, pop_greedily
 from .batch import Batch
 from .chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
@@ -56,7 +56,7 @@ def _pop_all(
 ) -> None:
     for push in pushes:
         if not chart.status[0].full:
-            pop(chart, rules, batch, weights, np.int64(push))
+            pop(chart, rules, batch, weights, int64(push))
 
 
 @kernel

@@ -7,11 +7,10 @@ a typed list. Only these kernels touch the list, since its own methods compile i
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import config
 from numba.typed import List
 from numba.typed.listobject import _list_getitem_borrowed
 
-from ..core.kernels import allocating_kernel, inline_kernel
+from ..core.kernels import IS_INTERPRETED, allocating_kernel, inline_kernel, int64
 from .batch import Batch
 from .chart import Chart
 from .rules import RuleIndex
@@ -19,7 +18,7 @@ from .window import NEEDS_ROOM, View, Window, act, write_view
 
 Lanes = Any  # a typed list of `Lane`
 # Gives a status and the item. Plain indexing would count a reference to each of its arrays.
-_borrow: Any = (lambda items, k: (0, items[k])) if config.DISABLE_JIT else _list_getitem_borrowed
+_borrow: Any = (lambda items, k: (0, items[k])) if IS_INTERPRETED else _list_getitem_borrowed
 
 
 class Lane(NamedTuple):
@@ -58,7 +57,7 @@ def step_one(
     lanes: Lanes, action: int, candidates: np.ndarray, progress: np.ndarray, mask: np.ndarray
 ) -> tuple[int, int, int]:
     """Act in the first lane, and write its view. Returns the event, and all pops and pushes."""
-    return _step(lanes, np.int64(0), action, View(candidates, progress, mask))
+    return _step(lanes, int64(0), action, View(candidates, progress, mask))
 
 
 @allocating_kernel

@@ -20,7 +20,11 @@ ORDERS = {
 
 
 def whole(name: str, value: Any, least: int, most: int = 2**30) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise InputError(f"{name} is {value!r}; give a whole number from {least} to {most:,}")
     return int(value)
 

@@ -168,7 +168,8 @@ class AgendaParseVectorEnv(VectorEnv):
             return view._asdict()
         seen = [env._observe(View(*own)) for env, *own in zip(self.envs, *view, strict=True)]
         space = self.single_observation_space
-        return concatenate(space, seen, create_empty_array(space, self.num_envs))
+        out: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, seen, out)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_lanes": None}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint64
 from .agenda import best_waiting, insert, outranks, remove_top
 from .batch import Batch
 from .chart import Chart
@@ -86,8 +86,8 @@ def new_view(size: int, *batch: int) -> View:
 
 
 @inline_kernel
-def _clip(value: float) -> np.float32:
-    return min(max(np.float32(value), np.float32(-LIMIT)), np.float32(LIMIT))
+def _clip(value: float) -> float:
+    return min(max(float32(value), float32(-LIMIT)), float32(LIMIT))
 
 
 @inline_kernel
@@ -106,12 +106,12 @@ def _describe(chart: Chart, rules: RuleIndex, batch: Batch, push: int, row: np.n
 def _drop(window: Window, push: int) -> None:
     """Take a push out of the window, if it is there."""
     places, tally = window.places, window.tally[0]
-    for place in range(np.uint64(tally.size)):
+    for place in range(uint64(tally.size)):
         if places[place].push == push:
             row = places[place].row
             tally.size -= 1
-            for later in range(place, np.uint64(tally.size)):
-                places[later] = places[later + np.uint64(1)]
+            for later in range(place, uint64(tally.size)):
+                places[later] = places[later + uint64(1)]
             places[tally.size].row = row
             return
 
@@ -133,7 +133,7 @@ def refill(chart: Chart, rules: RuleIndex, batch: Batch, window: Window) -> None
         remove_top(chart)
         if tally.size == len(places):
             tally.size -= 1
-            insert(chart, np.int64(places[tally.size].push))
+            insert(chart, int64(places[tally.size].push))
         place, row = tally.size, places[tally.size].row
         while place and outranks(item.priority, push, places[place - 1]):
             places[place] = places[place - 1]
@@ -153,11 +153,11 @@ def write_progress(chart: Chart, window: Window, first: int, out: np.ndarray) ->
         popped = chart.pushes[chart.popped[step]]
         tally.widest = max(tally.widest, popped.end - popped.start)
     tally.counted = status.pops
-    length, pops = np.float32(status.length), np.float32(status.pops)
+    length, pops = float32(status.length), float32(status.pops)
     top = chart.pushes[first].priority if first >= 0 else -10 * LIMIT
     out[0] = np.log(length) / 2
     out[1] = _clip(np.log(1 + pops / length) / 2)
-    out[2] = _clip(np.log(1 + np.float32(status.pushes) / length) / 3)
+    out[2] = _clip(np.log(1 + float32(status.pushes) / length) / 3)
     out[3] = pops / tally.budget
     out[4] = 2 * status.cells / (length * (length + 1))
     out[5] = tally.widest / length
@@ -165,7 +165,7 @@ def write_progress(chart: Chart, window: Window, first: int, out: np.ndarray) ->
     out[7] = out[8] = out[9] = 0.0
     if status.goal >= 0:
         out[7] = 1.0
-        out[8] = _clip(np.log((pops + 1) / np.float32(status.pops_at_first_parse + 1)))
+        out[8] = _clip(np.log((pops + 1) / float32(status.pops_at_first_parse + 1)))
         out[9] = _clip((chart.pushes[status.goal].priority - top) / 5)
 
 
@@ -184,10 +184,10 @@ def write_view(chart: Chart, window: Window, view: View) -> None:
             out[column] = row[column]
         out[0] = _clip((entry.priority - places[0].priority) * 0.5)
         out[1] = _clip((entry.priority - chart.cells[entry.cell].top) * 0.5)
-        age = np.float32(pops - entry.born)
-        out[2] = age / (age + np.float32(32))
+        age = float32(pops - entry.born)
+        out[2] = age / (age + float32(32))
     view.action_mask[len(places)] = chart.status[0].goal >= 0 or size == 0
-    write_progress(chart, window, np.int64(places[0].push) if size else -1, view.progress)
+    write_progress(chart, window, int64(places[0].push) if size else -1, view.progress)
 
 
 # What a step comes to.
@@ -206,8 +206,8 @@ def act(
             return ENDED
         push = -2 - action
         if action >= 0:
-            push = np.int64(window.places[action if action < tally.size else 0].push)
-        _drop(window, np.int32(push))
+            push = int64(window.places[action if action < tally.size else 0].push)
+        _drop(window, int32(push))
         pop(chart, rules, batch, weights, push)
         if status.full:
             return NEEDS_ROOM

@@ -72,7 +72,7 @@ class Player:
         if not self._is_model:
             return [self._agent(seen) for _, _, seen in playing]
         space = self._agent.observation_space
-        batch = create_empty_array(space, len(playing))
+        batch: Any = create_empty_array(space, len(playing))
         batch = concatenate(space, [seen for _, _, seen in playing], batch)
         if (normalizer := self._agent.get_vec_normalize_env()) is not None:
             batch = normalizer.normalize_obs(batch)

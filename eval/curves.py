@@ -180,10 +180,9 @@ def curve(
     lines: dict[str, list[Evaluation]] = {name: [] for name in systems}
     for name, line in systems.items():
         for system in line:
-            made = isinstance(system, Evaluation)
-            lines[name].append(
-                system if made else evaluate(system, golds, progress=report, **options)
-            )
+            if not isinstance(system, Evaluation):
+                system = evaluate(system, golds, progress=report, **options)
+            lines[name].append(system)
             finished += len(golds)
     report(0, total)
     results: dict[str, Result | Sequence[Result]] = {

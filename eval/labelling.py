@@ -39,8 +39,8 @@ def place_labels(panel: Axes, labels: list[Label]) -> None:
         if not label.text:
             continue
         note = _write(panel, label, "center")
-        half = note.get_window_extent().size / 2
-        places = []
+        half = np.array(note.get_window_extent().size) / 2
+        places: list[Any] = []
         for away in (0, _STEP_AWAY) if label.strong else (0,):
             for direction in np.array(_DIRECTIONS):
                 offset = direction * (half + (_GAP / np.hypot(*direction) + away) * pixels)

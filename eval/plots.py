@@ -137,7 +137,8 @@ def _draw_lengths(
         drawn.append(costs.ravel())
         if not np.any(y > 0):
             continue
-        panel.plot(x[y > 0], y[y > 0], **each.style | {"markersize": 4, "linewidth": 1.3})
+        style: dict[str, Any] = each.style | {"markersize": 4, "linewidth": 1.3}
+        panel.plot(x[y > 0], y[y > 0], **style)
         panel.plot(x, costs.T, color=each.colour, alpha=0.25, linewidth=0.8, zorder=1)
         text = each.name if each.is_baseline else measurements[best].setting
         labels.append(Label(text, x[y > 0][-1], y[y > 0][-1], each.colour, each.is_baseline))

@@ -95,7 +95,7 @@ def unbinarize(nodes: np.ndarray, names: Sequence[str | None], words: Sequence[s
     new = Tree.__new__
     outside: list = []
     current, limit = outside, len(words) + 1
-    waiting = []
+    waiting: list[tuple[list, int]] = []
     position = 0
     for symbol, start, end in nodes.tolist():
         if start > position:

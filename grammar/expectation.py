@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import vector_kernel
+from ..core.kernels import float32, uint64, vector_kernel
 
 # Floors keep products of three scores clear of denormal numbers, which are very slow.
 MIN_WEIGHT = 1e-12
-_MIN_INSIDE = np.float32(1e-10)
-_MIN_SCALE = np.float32(1e-20)
-_MIN_POSTERIOR = np.float32(1e-6)  # a substate less likely than this passes no counts down
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_MIN_INSIDE = float32(1e-10)
+_MIN_SCALE = float32(1e-20)
+_MIN_POSTERIOR = float32(1e-6)  # a substate less likely than this passes no counts down
+_ZERO, _ONE = float32(0), float32(1)
 
 
 class Forest(NamedTuple):
@@ -93,18 +93,18 @@ def _inside(forest: Forest, root: int, size: int, weights: Weights, space: Works
     likelihood, pending = 0.0, 1.0
     for node in range(size - 1, -1, -1):
         base, rule = forest.base[root + node], forest.rule[root + node]
-        states = np.uint64(weights.first[base + 1] - weights.first[base])
+        states = uint64(weights.first[base + 1] - weights.first[base])
         largest = _MIN_SCALE
         if forest.arity[root + node] == 0:
-            column = np.uint64(weights.emission_column[base])
+            column = uint64(weights.emission_column[base])
             for state in range(states):
                 inside[node, state] = weights.emission[rule, column + state]
                 largest = max(largest, inside[node, state])
         else:
             right = forest.right[root + node] - root if forest.arity[root + node] == 2 else -1
             # Unsigned indices spare Numba's test for negative ones, which stops vectorizing.
-            first, row = np.uint64(weights.columns[rule]), np.uint64(weights.block[rule])
-            width = np.uint64(weights.columns[rule + 1]) - first
+            first, row = uint64(weights.columns[rule]), uint64(weights.block[rule])
+            width = uint64(weights.columns[rule + 1]) - first
             for column in range(width):
                 products[column] = (
                     inside[node + 1, weights.left[first + column]]
@@ -143,15 +143,15 @@ def _outside(
     outside[0, 0] = _ONE
     for node in range(size):
         base, rule = forest.base[root + node], forest.rule[root + node]
-        states = np.uint64(weights.first[base + 1] - weights.first[base])
+        states = uint64(weights.first[base + 1] - weights.first[base])
         if forest.arity[root + node] == 0:
-            column = np.uint64(weights.emission_column[base])
+            column = uint64(weights.emission_column[base])
             for state in range(states):
                 pair_counts[rule, column + state] += inside[node, state] * outside[node, state]
             continue
         right = forest.right[root + node] - root if forest.arity[root + node] == 2 else -1
-        first, row = np.uint64(weights.columns[rule]), np.uint64(weights.block[rule])
-        width = np.uint64(weights.columns[rule + 1]) - first
+        first, row = uint64(weights.columns[rule]), uint64(weights.block[rule])
+        width = uint64(weights.columns[rule + 1]) - first
         for column in range(width):
             products[column] = (
                 inside[node + 1, weights.left[first + column]]

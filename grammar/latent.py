@@ -105,8 +105,13 @@ class Trainer:
 
         def zeros(dtype: type) -> list[np.ndarray]:
             by_tag = np.zeros((2, self._label_count + 1, len(share)))
-            counts = (np.zeros(like.shape, dtype) for like in (weights.rules, weights.emission))
-            return [*counts, np.zeros(len(share)), *by_tag]
+            rules, emission = weights.rules.shape, weights.emission.shape
+            return [
+                np.zeros(rules, dtype),
+                np.zeros(emission, dtype),
+                np.zeros(len(share)),
+                *by_tag,
+            ]
 
         def count(trees: tuple[int, int]) -> tuple[float, list[np.ndarray]]:
             shapes = (cells, cells, rows, width, width)

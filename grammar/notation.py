@@ -67,7 +67,7 @@ def read_pcfg(path: StrPath) -> tuple[str, list[Production]]:
 
 def _statements(path: StrPath) -> Iterator[tuple[int, str]]:
     """Rules and directives, each with the line that it starts on. A backslash continues a line."""
-    first, pieces = 0, []
+    first, pieces = 0, list[str]()
     for line, text in read_lines(path):
         if "\r" in text.rstrip("\r"):
             raise InputError("lines end with CR alone; save the file with LF or CRLF", path, line)

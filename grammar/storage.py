@@ -145,7 +145,7 @@ def _array(saved: Saved, name: str, dtype: type, *shape: int) -> np.ndarray:
     fits = array.dtype == dtype and array.shape == shape
     require(fits, f"{name} must be {np.dtype(dtype)} with shape {shape}")
     require(np.isfinite(array).all(), f"{name} must be finite")
-    return np.require(array, requirements="CAW")
+    return np.require(array, requirements=["C", "A", "W"])
 
 
 def _indices(saved: Saved, name: str, limit: int, *shape: int) -> np.ndarray:

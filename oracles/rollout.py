@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel
+from ..core.kernels import inline_kernel, int64, kernel, uint64
 from ..envs.agenda import stop_priority
 from ..envs.batch import Batch
 from ..envs.chart import WAITING, Chart, Workspace
@@ -53,10 +53,10 @@ def boltzmann_weight(priority: float, temperature: float) -> float:
 @inline_kernel
 def _uniform(state: np.ndarray) -> float:
     """SplitMix64. Passing a NumPy generator to a kernel would cost more than a short rollout."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) / 2.0**53
+    state[0] += uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ state[0] >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
+    return ((bits ^ bits >> uint64(31)) >> uint64(11)) / 2.0**53
 
 
 @inline_kernel
@@ -157,7 +157,7 @@ def _roll_out(
         else:
             step.choice = _draw(tree, uniform * step.total - step.stop_weight)
         _retire(tree, step.choice)
-        pop(chart, rules, batch, weights, np.int64(step.choice))
+        pop(chart, rules, batch, weights, int64(step.choice))
     for push in range(status.pushes):
         tree[len(tree) // 2 + push] = 0.0
     resum(tree, 0, status.pushes)

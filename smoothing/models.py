@@ -119,7 +119,7 @@ class Backoff(Model):
         """Unseen outcomes share what `seen` leaves, in the lower model's proportions."""
         full = counts.distinct == len(counts.vocabulary)
         room = np.where(full, 0.0, 1 - counts.sum_rows(lower.at_entries(counts)))
-        for row in np.flatnonzero((room < _TINY) & ~full):  # the subtraction lost its digits
+        for row in np.flatnonzero((room < _TINY) & ~full).tolist():  # subtracting lost the digits
             taken = counts.columns[counts.matrix.indptr[row] : counts.matrix.indptr[row + 1]]
             room[row] = np.delete(lower.table([counts.contexts[row]])[0], taken).sum()
         mass = counts.sum_rows(seen)
@@ -129,7 +129,7 @@ class Backoff(Model):
     def _rows(self, contexts: Sequence[Context]) -> np.ndarray:
         rows = self.counts.find_rows(contexts)
         if not self.total and (rows < 0).any():
-            raise _undefined(contexts[rows.argmin()])
+            raise _undefined(contexts[int(rows.argmin())])
         return rows
 
     def at(self, contexts: Sequence[Context], which: np.ndarray, columns: np.ndarray) -> np.ndarray:

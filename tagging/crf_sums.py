@@ -22,7 +22,7 @@ class Machine(NamedTuple):
 
 def machine(histories: Histories, weighted: np.ndarray | None = None) -> Machine:
     """`weighted` (states, tags + 1) marks the strings that may have weight, for failure arcs."""
-    next_state, explicit = histories.next_state, np.zeros((0, 2))
+    next_state, explicit = histories.next_state, np.zeros((0, 2), np.intp)
     if weighted is not None:
         needed = weighted[:, :-1] | (next_state != next_state[histories.failure])
         needed[0] = True

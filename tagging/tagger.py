@@ -78,7 +78,7 @@ class Tagger(TaggerI):
     def _tag_ids(self, tagged: Sequence[tuple[str, str]]) -> np.ndarray:
         ids = Index(self.tags).known([tag for _, tag in tagged])
         if (ids < 0).any():
-            raise InputError(f"This tagger has no tag {tagged[ids.argmin()][1]!r}.")
+            raise InputError(f"This tagger has no tag {tagged[int(ids.argmin())][1]!r}.")
         return ids
 
 
