@@ -58,7 +58,7 @@ def _fill(chart: _Chart, sweep: Sweep, first: int, dense_row: int, words: int) -
         for end in range(start + 1, words + 1):
             scores, chain = sweep.scores[end - start - 1][: sweep.phrases], chart.chains[start, end]
             scores[chart.root] = -np.inf
-            total, chain[0] = largest(scores), -1
+            total, chain[0] = float32(largest(scores)), -1
             if total > 0:
                 total = _choose_labels(chart, scores, chain)
             elif end == start + 1:

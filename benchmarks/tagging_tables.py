@@ -48,3 +48,9 @@ def header(*cells):
     print()
     row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def rate(tag_sents, gold, repeats=3):
+    """Tokens a second from words to tags, at best."""
+    sentences = words_of(gold)
+    return sum(map(len, gold)) / min(timed(lambda: tag_sents(sentences))[1] for _ in range(repeats))

@@ -106,8 +106,10 @@ class RandomizedPCFG(Randomized):
             (..., K, K, K) scores; or a (parent, left, right) tensor.
         roots: (symbols,).
         spans: (batch, n, n + 1, symbols), optional further scores of symbols over words[i:j].
+        guide: the same shape, such as a coarser grammar's log posteriors. It changes no score.
 
-    The local proposal uses ``terminals``, ``spans`` and ``roots``. Takes O(n^3 K^3) time and
+    The local proposal uses ``guide``, or else ``terminals``, ``spans`` and ``roots``.
+    Takes O(n^3 K^3) time and
     memory for K slots.
     """
 
@@ -120,6 +122,7 @@ class RandomizedPCFG(Randomized):
         *,
         sampler: StateSampler,
         spans: Tensor | None = None,
+        guide: Tensor | None = None,
     ) -> None:
         require_shape("terminals", terminals, batch=None, n=None, symbols=None)
         batch, n, symbols = terminals.shape
@@ -135,7 +138,10 @@ class RandomizedPCFG(Randomized):
         own = spans[:, start, end]
         own[:, end == start + 1] += terminals
         own[torch.arange(batch, device=own.device), lengths - 1] += roots
-        drawn = sampler.draw((batch, len(start)), own, blocks.embeddings)
+        if guide is not None:
+            require_shape("guide", guide, batch=batch, n=n, **{"n + 1": n + 1}, symbols=symbols)
+        local = own if guide is None else guide[:, start, end].to(own)
+        drawn = sampler.draw((batch, len(start)), local, blocks.embeddings)
         slots = Slots(*(_on_chart(part, n) for part in drawn))
         scores = _on_chart(own.gather(-1, drawn.states), n) + slots.log_weights
 

@@ -116,6 +116,13 @@ def test_a_draw_that_allows_nothing_gives_minus_infinity_and_no_nan():
     assert chain.log_partition() == -math.inf and chain.entropy() == 0 and not emissions.grad.any()
 
 
+def test_a_guide_chooses_the_symbols_and_changes_no_score():
+    guide = torch.tensor([0.0, 5.0, 0.0]).expand(1, 2, 3, STATES)
+    terminals, rules, roots = tensors("pcfg")
+    have = dp.RandomizedPCFG(terminals, rules, roots, sampler=dp.StateSampler(1, 0), guide=guide)
+    assert_close(have.log_partition()[0], terminals[0, :, 1].sum() + rules[1, 1, 1] + roots[1])
+
+
 def test_wrong_settings_are_named():
     with pytest.raises(InputError, match="top \\+ sampled is 0"):
         dp.StateSampler(0, 0)
