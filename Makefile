@@ -3,13 +3,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: $(VENV)/installed
 	$(BIN)/parsegym demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadfile
+
+gpu: $(VENV)/installed-dev
+	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
+	$(BIN)/pytest tests/dp tests/agents/test_neural.py
+	$(BIN)/python benchmarks/latent_grammar.py --grammars 5
+	$(BIN)/python benchmarks/dp.py --device cuda --grammar out/grammars/5.grammar
 
 # The repository's root is the package, so the checkers need a copy in a folder of that name.
 lint: $(VENV)/installed-dev

@@ -38,7 +38,7 @@ def figures(found) -> dict[str, float]:
     }
 
 
-def maskable(seed: int, steps: int = 1_000_000):
+def maskable(seed: int, steps: int = 600_000):
     began, curve = time.process_time(), []
 
     def log(line):

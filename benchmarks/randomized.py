@@ -131,9 +131,7 @@ def latent_grammar() -> None:
         problems.append((words, terminals, guide))
     latent.log_probability(problems[0][0])
     want, seconds, _ = cost(lambda: [latent.log_probability(words) for words, _, _ in problems])
-    print(
-        f"{len(problems)} sentences of 6 to 10 words; exact sums take {1e3 * seconds / len(want):.1f} ms"
-    )
+    print(f"{len(problems)} sentences of 6 to 10 words; exact: {1e3 * seconds / len(want):.1f} ms")
     print("| Method | K | No parse, % | Median error | 10% to 90% | ms |\n" + "|---" * 6 + "|")
     for slots, method in [(slots, method) for slots in (16, 32, 64) for method in ("Top-K", "RDP")]:
         top = slots if method == "Top-K" else 3 * slots // 4

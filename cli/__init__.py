@@ -28,6 +28,13 @@ for command in (demo, grammar, train, parse, evaluate, curve, score, trace):
 app.add_typer(tagger.app, name="tagger")
 
 
+@app.callback()
+def _before_any_command() -> None:
+    from .compiling import announce_compiling
+
+    announce_compiling()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for bad input, 1 if the system failed it."""
     try:
