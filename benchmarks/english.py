@@ -78,7 +78,8 @@ def test(english: Parser) -> None:
 def training(_: Parser, alpha: float = 0.01) -> None:
     """Needs the supervised start that build_english.py leaves."""
     start, golds = Parser.load("out/english/start.model"), training_trees()[0]
-    trained = [train(golds, start, priority="neural", alpha=alpha, seed=seed) for seed in range(3)]
+    keywords = {"priority": "neural", "alpha": alpha, "settings": TrainingSettings(epochs=4)}
+    trained = [train(golds, start, seed=seed, **keywords) for seed in range(3)]
     for name, parsers in (("supervised start", [start]), ("policy gradient", trained)):
         found = [measure(parser, trees("craft:dev", 40), 1) for parser in parsers]
         rewards = with_range([mean_reward(each, alpha) for each in found], 4)

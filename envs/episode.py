@@ -139,7 +139,8 @@ class Episode:
             for (weights, first), end in zip(self._stages, [*ends, len(popped)], strict=True):
                 if weights is not self._task.weights:
                     reweigh(chart, rules, self._batch, weights)
-                _pop_all(chart, rules, self._batch, weights, popped[first:end])
+                if end > first:
+                    _pop_all(chart, rules, self._batch, weights, popped[first:end])
             if not ((full := chart.status["full"].item()) and self._space.grow(full)):
                 break
         self._window.tally[0] = 0, self._task.budget * len(self.words), 0, 0
@@ -149,7 +150,7 @@ class Episode:
         self._lane = Lane(
             self._space.chart, self._task.rules, self._batch, self._task.weights, self._window
         )
-        self._lanes = repeated(self._lane, 1)
+        self._lanes: Any = None  # a vector environment has a list of its own
 
     def _make_room(self) -> bool:
         """False if the chart is at its limit, so that the episode must end."""
@@ -161,6 +162,8 @@ class Episode:
     def _act(self, action: int) -> tuple[View, bool, int, int]:
         """The view after an action, whether that ended the episode, and all pops and pushes."""
         view = new_view(self._task.window)
+        if self._lanes is None:
+            self._lanes = repeated(self._lane, 1)
         event, pops, pushes = step_one(self._lanes, action, *view)
         if event == NEEDS_ROOM:
             return self._recover()

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint64
+from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint32, uint64
+from ..dp.sparse_lanes import VECTOR_BYTES, load, store
 from .agenda import best_waiting, insert, outranks, remove_top
 from .batch import Batch
 from .chart import Chart
@@ -41,6 +42,9 @@ PROGRESS_FEATURES = (
     "parse_ahead",  # the best parse's priority, less the first candidate's
 )
 _OWN = len(CANDIDATE_FEATURES) - len(_SHOWN)
+_LANES = VECTOR_BYTES // 4
+# Where the vectors that cover a row begin. The compiler would copy it one number at a time.
+_VECTORS = (*range(0, len(CANDIDATE_FEATURES) - _LANES, _LANES), len(CANDIDATE_FEATURES) - _LANES)
 _SOURCES = np.array([FEATURES.index(name) for name in _SHOWN], np.uint64)
 _SCALES = np.array([1 / _DIVISORS.get(name, 1.0) for name in _SHOWN], np.float32)
 
@@ -172,18 +176,18 @@ def write_progress(chart: Chart, window: Window, first: int, out: np.ndarray) ->
 @kernel
 def write_view(chart: Chart, window: Window, view: View) -> None:
     size, places, pops = window.tally[0].size, window.places, chart.status[0].pops
-    for place in range(len(places)):
+    for place in range(uint64(len(places))):
         out, entry = view.candidates[place], places[place]
         view.action_mask[place] = place < size
         if place >= size:
             for column in range(len(CANDIDATE_FEATURES)):
                 out[column] = 0.0
             continue
-        row = window.rows[entry.row]
-        for column in range(len(CANDIDATE_FEATURES)):
-            out[column] = row[column]
+        row = window.rows[uint32(entry.row)]
+        for column in _VECTORS:
+            store(out, column, load(row, column))
         out[0] = _clip((entry.priority - places[0].priority) * 0.5)
-        out[1] = _clip((entry.priority - chart.cells[entry.cell].top) * 0.5)
+        out[1] = _clip((entry.priority - chart.cells[uint32(entry.cell)].top) * 0.5)
         age = float32(pops - entry.born)
         out[2] = age / (age + float32(32))
     view.action_mask[len(places)] = chart.status[0].goal >= 0 or size == 0
