@@ -112,7 +112,7 @@ class ChooserSearch:
 
     def __init__(self, task: Task, chooser: Chooser) -> None:
         self._task, self._chooser = task, chooser
-        self._space, self._window = Workspace(task.rules), new_window(task.window)
+        self.space, self._window = Workspace(task.rules), new_window(task.window)
         self._view, self._scratch = new_view(task.window), np.empty((2, len(chooser.output)), "f4")
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
@@ -122,7 +122,7 @@ class ChooserSearch:
         ]
 
     def _decode(self, batch: Batch) -> Decoded:
-        task, space, length = self._task, self._space, batch.sentences["length"].item()
+        task, space, length = self._task, self.space, batch.sentences["length"].item()
         space.fit(length, batch.spans.left.shape[1])
         while True:
             self._window.tally[0] = 0, task.budget * length, 0, 0

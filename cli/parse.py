@@ -4,8 +4,9 @@ import json
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -13,14 +14,28 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from .options import Device, Effort, Model, Search, SearchOptions, Tagger, open_parser
+from .workers import in_order
 
 if TYPE_CHECKING:
-    from ..agents import Analysis
+    from ..agents import Analysis, Parser
 
 
 class Sentence(NamedTuple):
     words: list[str]
     offsets: list[tuple[int, int]] | None = None  # each word's characters in raw text
+
+
+class _Writer:
+    """Turns a batch of sentences into its lines of output, and counts their statuses."""
+
+    def __init__(self, opening: Callable[[], "Parser"], max_length: int, as_json: bool) -> None:
+        self.parser, self._line = opening(), _json_line if as_json else _tree_line
+        self.parser.max_length = max_length
+
+    def __call__(self, batch: list[Sentence]) -> tuple[bytes, Counter[str]]:
+        analyses = self.parser.analyse([sentence.words for sentence in batch])
+        text = "".join(f"{line}\n" for line in map(self._line, analyses, batch))
+        return text.encode(), Counter(analysis.status for analysis in analyses)
 
 
 def parse(
@@ -45,6 +60,7 @@ def parse(
             show_default="256, or 1 at a terminal",
         ),
     ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=1024, help="Processes to parse in.")] = 1,
     out: Annotated[Path | None, typer.Option(help="Write here, once all is parsed.")] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Write each tree with its status and cost.")
@@ -55,19 +71,20 @@ def parse(
     from ..corpus import read_text
     from ..corpus.lines import STDIN, writing
 
-    parser = open_parser(model, search, settings, effort, device, tagger)
-    parser.max_length = max_length
+    opening = partial(open_parser, model, search, settings, effort, device, tagger)
+    make = partial(_Writer, opening, max_length, as_json)
+    writer = make()  # before any worker, so that a bad model is reported once
     sentences: Iterator[Sentence] = map(Sentence, read_text(file))
     if raw:
-        sentences = _raw_sentences(file, splits_hyphens(parser.grammar()))
-    batch_size = batch_size or (1 if file == STDIN and sys.stdin.isatty() else 256)
+        sentences = _raw_sentences(file, splits_hyphens(writer.parser.grammar()))
+    is_typed = file == STDIN and sys.stdin.isatty()
+    batches = iter(lambda: list(islice(sentences, batch_size or (1 if is_typed else 256))), [])
+    results = map(writer, batches) if jobs == 1 or is_typed else in_order(make, batches, jobs)
     statuses: Counter[str] = Counter()
     with nullcontext(sys.stdout.buffer) if out is None else writing(out) as stream:
-        while batch := list(islice(sentences, batch_size)):
-            analyses = parser.analyse([sentence.words for sentence in batch])
-            statuses.update(analysis.status for analysis in analyses)
-            lines = map(_json_line if as_json else _tree_line, analyses, batch)
-            stream.write("".join(f"{line}\n" for line in lines).encode())
+        for lines, counts in results:
+            statuses += counts
+            stream.write(lines)
             stream.flush()
     if count := statuses["fallback"]:
         typer.echo(f"Sentences with no full parse, given joined fragments: {count:,}", err=True)

@@ -1,5 +1,6 @@
 """Reward = accuracy + α · speed, for trees and, in compiled form, for the engine's nodes."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -63,7 +64,7 @@ def choose_reward(alpha: float | None, reward: RewardFunction | None) -> RewardF
     if not callable(reward):
         raise InputError(f"reward is {reward!r}; give a function of the tree, gold tree and costs")
     if alpha is not None:
-        raise InputError(f"alpha={alpha} would have no effect on your own reward; give one of them")
+        warnings.warn(f"alpha={alpha} has no effect, since reward is given too", stacklevel=3)
     return reward
 
 

@@ -25,7 +25,7 @@ def test_a_released_model_parses_as_it_did(name):
 def test_every_damaged_array_is_refused(name, tmp_path):
     saved = saving._read(RELEASED / name)
     for key, array in saved.arrays.items():
-        if array.size > 1 and "keys" not in key:
+        if array.size > 1 and not key.endswith("width"):  # any number of widths is valid
             spoiled = [array[: len(array) // 2]]
             spoiled += [np.full_like(array, np.nan)] if array.dtype.kind == "f" else []
             for damaged in spoiled:

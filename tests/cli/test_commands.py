@@ -107,6 +107,13 @@ def test_a_malformed_file_is_located_and_leaves_no_output(run, case, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+def test_two_processes_write_what_one_does(run, tmp_path):
+    lines = [" ".join(words) for words in read_text("sample")]
+    (tmp_path / "text").write_text("\n".join([*lines[:99], "", *lines[99:]]))
+    one, two = (run("parse", tmp_path / "text", "--jobs", n, "--batch-size", 7).out for n in (1, 2))
+    assert one == two and one.count("\n") == 301
+
+
 def test_raw_text_gets_offsets(run, tmp_path):
     text = "Dr. Lee's wild-type mice (n = 4) ate. They slept!\n"
     (tmp_path / "raw").write_text(text)
