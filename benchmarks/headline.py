@@ -1,6 +1,6 @@
 """Learned linear priorities against exact and pruned searches on the latent grammar.
 
-python benchmarks/headline.py table [--treebank craft:dev]
+python benchmarks/headline.py table [--treebank craft:dev] [--brief]
 python benchmarks/headline.py curve        # draws docs/curve.png
 python benchmarks/headline.py hierarchies  # how HA*'s levels were chosen
 """
@@ -17,7 +17,7 @@ from parsegym.eval import curve
 
 LATENT = "5"
 ALPHAS = {"rich": (0.01, 0.003, 0.001, 0.0003), "paper": (0.003, 0.0002)}
-HEADLINE = {"rich": 0.001, "paper": 0.0002}
+HEADLINE = [("rich", 0.001), ("paper", 0.0002), ("rich", 0.002)]
 
 
 class Recording:
@@ -38,17 +38,19 @@ class Recording:
         return found
 
 
-def table(treebank: str) -> None:
+def table(treebank: str, is_brief: bool) -> None:
     golds, base = trees(treebank, 40), Parser(grammar(LATENT))
     fast = {"cky": base} | {
         f"{features} features, α = {alpha}": policy(LATENT, features, alpha)
-        for features, alpha in HEADLINE.items()
+        for features, alpha in HEADLINE
     }
     fast |= {search: base.with_search(search) for search in ("coarse-to-fine", "max-rule")}
     print_table(
         treebank,
         {name: measure(parser, golds, 1 + (len(golds) < 3000)) for name, parser in fast.items()},
     )
+    if is_brief:
+        return
 
     sample = spread(golds)
     exact = {name: Recording(base.with_search(name)) for name in ("ucs", "astar", "hastar", "cky")}
@@ -100,9 +102,10 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     options.add_argument("what", choices=["table", "curve", "hierarchies"])
     options.add_argument("--treebank", default="craft:dev")
+    options.add_argument("--brief", action="store_true", help="leave out the slow searches")
     arguments = options.parse_args()
     actions = {
-        "table": lambda: table(arguments.treebank),
+        "table": lambda: table(arguments.treebank, arguments.brief),
         "curve": draw,
         "hierarchies": hierarchies,
     }

@@ -4,6 +4,8 @@ Kernels allocate nothing. One that runs out of room sets `full` and does no harm
 takes a larger chart and starts again, which gives the same pushes in the same order.
 """
 
+import math
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from .weights import FEATURE_COUNT
 
 WAITING = np.iinfo(np.int32).max  # `died` of a push that is still on the agenda
 MAX_BYTES = 2**31
+# Larger arrays bypass malloc, which would keep and refill the pages of charts that were dropped.
+_OWN_PAGES = 1 << 16
 
 # Bits of `full`.
 PUSHES_FULL, CELLS_FULL, SLOTS_FULL, ENTRIES_FULL, NODES_FULL = 1, 2, 4, 8, 16
@@ -122,7 +126,10 @@ def new_chart(rules: RuleIndex, capacity: Capacity) -> Chart:
     labels = len(rules.first_symbol) - 1
 
     def array(dtype: np.dtype | type, *shape: int) -> np.ndarray:
-        return np.zeros(shape, dtype)
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        if size < _OWN_PAGES:
+            return np.zeros(shape, dtype)
+        return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
 
     return Chart(
         status=array(STATUS, 1),

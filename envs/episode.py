@@ -28,8 +28,9 @@ from .window import (
     write_progress,
 )
 
-# Enough for most sentences under a treebank grammar. Pages that are never touched cost nothing.
-_USUAL = Capacity(pushes=1 << 14, cells=1 << 9, slots=1 << 17, entries=1 << 14)
+# Enough for nearly all sentences under a treebank grammar. Pages that are never touched cost nothing.
+_USUAL = Capacity(pushes=1 << 16, cells=1 << 10, slots=1 << 19, entries=1 << 16)
+_KEPT_SLOTS = 1 << 16  # a chart that has used more is dropped, to give its pages back
 # The status field that counts the rows in use, for the arrays that have one.
 _IN_USE = {
     "pushes": "pushes", "popped": "pops", "heap": "heap_size", "cells": "cells",
@@ -121,8 +122,8 @@ class Episode:
         return bool(push["died"] == WAITING and (push["start"], push["end"]) == item[3:5])
 
     def _begin(self, words: Sequence[str]) -> None:
-        if self._space.capacity != _USUAL:
-            self._space = Workspace(self._task.rules, _USUAL)  # gives a hard sentence's memory back
+        if self._space.capacity != _USUAL or self._space.chart.status["slots"] > _KEPT_SLOTS:
+            self._space = Workspace(self._task.rules, _USUAL)
         self.words = list(words)
         self._batch = self._task.prepare(words)
         self._space.fit(len(words), self._batch.spans.left.shape[1])
