@@ -7,6 +7,7 @@ be used, and it reaches the thresholds, which no pop's probability depends on.
 
 import numpy as np
 
+from ..core.team import team
 from ..envs.weights import FEATURE_COUNT, LOWEST, NAMES
 from .practice import Practice
 
@@ -36,13 +37,14 @@ def natural_basis(practice: Practice, weights: np.ndarray, free: np.ndarray) -> 
 
     Inside score and width nearly cancel, so steps in the weights' own axes are ill-conditioned.
     """
-    popped = []
-    for index in range(0, len(practice), 1 + len(practice) // 64):
-        practice.run(weights, index)
+    chosen, features = range(0, len(practice), 1 + len(practice) // 64), free[free < FEATURE_COUNT]
+
+    def popped(place: int) -> np.ndarray:
+        practice.run(weights, chosen[place])
         chart = practice.agenda.space.chart
-        popped.append(practice.features(chart.popped[: chart.status["pops"][0]]))
-    features = free[free < FEATURE_COUNT]
-    x = np.concatenate(popped)[:, features]
+        return practice.features(chart.popped[: chart.status["pops"][0]])
+
+    x = np.concatenate(team().map(popped, len(chosen)))[:, features]
     # The ridge keeps rare and collinear features from getting huge steps.
     values, vectors = np.linalg.eigh(x.T @ x / max(len(x), 1) + 0.05 * np.eye(len(features)))
     basis = np.zeros((len(NAMES), len(free)))
@@ -60,10 +62,13 @@ def explore(
 ) -> np.ndarray:
     """A step for the weights, of about one unit of the basis in each direction."""
     noise = rng.standard_normal((len(practice), basis.shape[1]))
-    gains = np.empty(len(practice))
-    for index, shift in enumerate(noise @ basis.T):
-        up = practice.earned(practice.run(within_bounds(weights + shift), index), index)
-        down = practice.earned(practice.run(within_bounds(weights - shift), index), index)
-        gains[index] = up - down
+    shifts = noise @ basis.T
+
+    def gain(index: int) -> float:
+        up = practice.earned(practice.run(within_bounds(weights + shifts[index]), index), index)
+        down = practice.earned(practice.run(within_bounds(weights - shifts[index]), index), index)
+        return up - down
+
+    gains = np.array(team().map(gain, len(practice)))
     size = np.linalg.norm(gains)
     return basis @ (gains @ noise) / size if size > 0 else np.zeros(len(weights))

@@ -1,10 +1,13 @@
 """A linear span scorer: tables from the words and tags around a boundary to every label."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from nltk import Tree
 
+from ..core.checkpoint import NO_CHECKPOINT, Checkpoint, refill
 from ..core.kernels import vector_kernel
 from ..core.saving import Saved, require
 from ..corpus.trees import words_of
@@ -152,6 +155,7 @@ def fit_linear(
     seed: int = 0,
     epochs: int = 3,
     progress: Callable[[int, int], None] | None = None,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> LinearScorer:
     """Fit z as a logistic classifier for "this labelled span is in the binarized gold tree"."""
     sentences = [words_of(tree) for tree in trees]
@@ -168,7 +172,14 @@ def fit_linear(
 
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(len(trees)) for _ in range(epochs)])
-    for done, index in enumerate(order, 1):
+
+    def restore(state: dict[str, Any]) -> int:
+        for array, saved in zip(model, state["model"], strict=True):
+            refill(array, saved)
+        return int(state["steps"])
+
+    first = checkpoint.load(restore) or 0
+    for done, index in enumerate(order[first:], first + 1):
         scores = np.empty((2, len(rows[index]), labels), np.float32)
         _sum_rows(weights, rows[index], scores[0], scores[1])
         begin, end = np.exp(scores.clip(-25, 25))
@@ -178,6 +189,8 @@ def fit_linear(
         _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
         if progress is not None and (done % 256 == 0 or done == len(order)):
             progress(done, len(order))
+        if done % len(trees) == 0 and done < len(order):
+            checkpoint.save(partial(dict, model=model, steps=done))
     # Rounding now makes a saved model parse exactly as this one does.
     weights[:] = weights.astype(np.float16)
     return scorer

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
+from ..core.checkpoint import NO_CHECKPOINT, Checkpoint
 from ..core.errors import InputError
 from ..core.saving import Saved, require
 from ..corpus.trees import Treebank, load_treebank, words_of
@@ -167,6 +168,7 @@ def fit_neural(
     start: NeuralScorer | None = None,
     chances: Sequence[float] | None = None,
     after_epoch: Callable[[NeuralScorer, float], None] | None = None,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> NeuralScorer:
     """Fit a network to say which labelled spans are in the binarized gold trees.
 
@@ -201,7 +203,7 @@ def fit_neural(
         fields = learner.fields | {"origin": origin | {"start": begun and begun[0]["origin"]}}
         with learner.fitting(sentences, settings.dropout) as network:
             for loss in fit(
-                network, sentences, gold, shares, epochs, seed, settings.pace, progress
+                network, sentences, gold, shares, epochs, seed, settings.pace, progress, checkpoint
             ):
                 if after_epoch:
                     after_epoch(NeuralScorer(fields, learner.weights(), learner), loss)

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..core import torch_state
+from ..core.checkpoint import Checkpoint
+from ..core.team import team
 from .encoder import lengths_of
 from .neural_network import Network
-from .neural_optimizer import optimizers
+from .neural_optimizer import optimizers, sparse_tables
 from .search import Sentences
 
 _BATCH_WORDS = 1500
@@ -57,6 +61,30 @@ def _clip(parameters: list[Tensor], usual: float | None) -> float:
     return 0.9 * usual + 0.1 * min(norm, 2 * usual) if usual else norm
 
 
+def _add_up_gradients(network: Network) -> None:
+    """Over the team. Sparse ones travel as their rows, which NCCL cannot sum."""
+    tables = sparse_tables(network)
+    dense = [w for w in network.parameters() if w.requires_grad and w not in set(tables)]
+    own = [torch.zeros_like(w) if w.grad is None else w.grad for w in dense]
+    summed = team().add_up(torch.cat([gradient.reshape(-1) for gradient in own]))
+    for weights, gradient in zip(dense, summed.split([w.numel() for w in dense]), strict=True):
+        weights.grad = gradient.view_as(weights)
+    for table in tables:
+        mine = None if table.grad is None else table.grad.coalesce().cpu()
+        shares = team().gather(
+            mine if mine is None else (mine.indices().numpy(), mine.values().numpy())
+        )
+        if held := [share for share in shares if share is not None]:
+            rows = np.concatenate([indices for indices, _ in held], axis=1)
+            values = np.concatenate([values for _, values in held])
+            table.grad = torch.sparse_coo_tensor(
+                torch.from_numpy(rows),
+                torch.from_numpy(values),
+                table.shape,
+                check_invariants=False,
+            ).to(table.device)
+
+
 def fit(
     network: Network,
     sentences: Sentences,
@@ -66,6 +94,7 @@ def fit(
     seed: int,
     pace: float,
     progress: Callable[[int, int], None] | None,
+    checkpoint: Checkpoint,
 ) -> Iterator[float]:
     """Train in place, yielding each epoch's mean loss a word.
 
@@ -76,25 +105,41 @@ def fit(
     """
     lengths, rng = lengths_of(sentences), np.random.default_rng(seed)
     plan = [_batches(lengths, chances, rng) for _ in range(epochs)]
-    total, done, usual = sum(map(len, plan)), 0, None
-    steppers = optimizers(network)
+    steppers, members = optimizers(network), team()
+
+    def restore(state: dict[str, Any]) -> tuple[int, float]:
+        torch_state.restore(network, steppers, state)
+        return state["epochs"], state["usual_norm"]
+
+    def state() -> dict[str, Any]:
+        return torch_state.capture(network, steppers) | {"epochs": epoch, "usual_norm": usual}
+
+    first, usual = checkpoint.load(restore) or (0, None)
+    total, done = sum(map(len, plan)), sum(map(len, plan[:first]))
     peaks = [(group, group["lr"]) for stepper in steppers for group in stepper.param_groups]
     parameters: list[Tensor] = list(network.parameters())
-    for batches in plan:
+    for epoch, batches in enumerate(plan[first:], first + 1):
+        if members.size > 1:  # a checkpoint holds only the first member's random state
+            torch.manual_seed(np.random.default_rng([seed, epoch, members.rank]).integers(2**63))
         network.train()
         losses = words = 0.0
         for batch in batches:
             warming = (done + 1) / min(100, 0.1 * total)
             for group, peak in peaks:
                 group["lr"] = pace * peak * min(warming, 1 - done / total)
-            loss = network.loss([sentences[k] for k in batch], in_batch([gold[k] for k in batch]))
-            (loss / lengths[batch].sum()).backward()
+            if len(own := batch[members.rank :: members.size]):
+                loss = network.loss([sentences[k] for k in own], in_batch([gold[k] for k in own]))
+                (loss / lengths[batch].sum()).backward()
+                losses, words = losses + loss.item(), words + lengths[own].sum()
+            if members.size > 1:
+                _add_up_gradients(network)
             usual = _clip(parameters, usual)
             for stepper in steppers:
                 stepper.step()
             network.zero_grad()
-            losses, words, done = losses + loss.item(), words + lengths[batch].sum(), done + 1
+            done += 1
             if progress:
                 progress(done, total)
         network.eval()
+        checkpoint.save(state)
         yield losses / max(words, 1)

@@ -4,10 +4,12 @@ The model's own choices are weighed by their rollout's advantage over the senten
 rollouts. The oracle's are imitated, since rollouts that the oracle leads all earn alike.
 """
 
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.team import team
 from ..envs.weights import FEATURE_COUNT
 from ..oracles.rollout import Mixture, Sampler
 from .credit import assign_credit, span_gradient
@@ -35,30 +37,35 @@ def policy_gradient(
     """Roll out every sentence of `practice`. The step lies in the span of `basis`."""
     space = practice.agenda.space
     sampler = Sampler(space)
-    rewards = np.zeros((len(practice), ROLLOUTS))
-    scores = np.zeros((len(practice), ROLLOUTS, 2, len(weights)))  # the model's, then the oracle's
-    by_spans = []
-    golds = [practice.gold_items(index) for index in range(len(practice))]
-    for index, rollout in np.ndindex(rewards.shape):
-        gold, seed = golds[index], int(rng.integers(2**63))
-        outcome, steps = sampler.roll_out(practice.batch, weights, index, gold, mixture, seed)
-        rewards[index, rollout] = practice.earned(outcome, index)
-        for by_oracle in np.unique(steps["by_oracle"]).tolist():
-            credit = assign_credit(
-                space, practice.batch, weights, steps, mixture.temperature, by_oracle=by_oracle
-            )
-            place = index, rollout, int(by_oracle)
-            scores[place] = credit.by_weight
-            if with_spans:
-                by_spans.append((place, *span_gradient(space, weights, credit)))
+    seeds = rng.integers(2**63, size=(len(practice), ROLLOUTS)).tolist()
 
+    def roll_out(index: int) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+        rewards = np.zeros(ROLLOUTS)
+        scores = np.zeros((ROLLOUTS, 2, len(weights)))  # the model's, then the oracle's
+        gold, by_spans = practice.gold_items(index), []
+        for rollout, seed in enumerate(seeds[index]):
+            outcome, steps = sampler.roll_out(practice.batch, weights, index, gold, mixture, seed)
+            rewards[rollout] = practice.earned(outcome, index)
+            for by_oracle in np.unique(steps["by_oracle"]).tolist():
+                credit = assign_credit(
+                    space, practice.batch, weights, steps, mixture.temperature, by_oracle=by_oracle
+                )
+                scores[rollout, int(by_oracle)] = credit.by_weight
+                if with_spans:
+                    place = index, rollout, int(by_oracle)
+                    by_spans.append((place, *span_gradient(space, weights, credit)))
+        return rewards, scores, by_spans
+
+    # A team reduces in the sentences' order, so its size cannot change the step.
+    earned, scored, by_spans = zip(*team().map(roll_out, len(practice)), strict=True)
+    rewards, scores = np.array(earned), np.array(scored)
     advantages = rewards - rewards.mean(axis=1, keepdims=True)
     emphasis = np.stack([advantages / (advantages.std() + 1e-3), np.ones_like(rewards)], axis=2)
     # The oracle stops as soon as it has its tree, which says nothing of when the model should.
     scores[:, :, 1, FEATURE_COUNT:] = 0.0
     step = _natural_step(scores.reshape(-1, len(weights)), emphasis.ravel(), weights, basis)
     spans, by_span = [np.zeros((0, 4), np.int32)], [np.zeros(0)]
-    for place, rows, slopes in by_spans:
+    for place, rows, slopes in chain(*by_spans):
         spans.append(np.insert(rows, 0, place[0], axis=1).astype(np.int32))
         by_span.append(slopes * emphasis[place] / ROLLOUTS)
     return Gradient(step, np.concatenate(spans), np.concatenate(by_span).astype(np.float32))

@@ -7,6 +7,7 @@ import numpy as np
 from nltk import Tree
 
 from ..core.kernels import kernel
+from ..core.team import team
 from ..corpus.trees import words_of
 from ..envs.batch import Batch
 from ..envs.chart import Chart
@@ -76,8 +77,9 @@ class Practice:
 
     def tally(self, weights: np.ndarray) -> Tally:
         """Decode greedily, as the finished parser will."""
-        rows = []
-        for index in range(len(self)):
+
+        def decode(index: int) -> tuple[float, int, int]:
             outcome = self.run(weights, index)
-            rows.append((self.earned(outcome, index), outcome.pops, outcome.pushes))
-        return Tally(*np.mean(rows, axis=0).tolist())
+            return self.earned(outcome, index), outcome.pops, outcome.pushes
+
+        return Tally(*np.mean(team().map(decode, len(self)), axis=0).tolist())

@@ -64,7 +64,7 @@ def _fill(chart: _Chart, sweep: Sweep, first: int, dense_row: int, words: int) -
             elif end == start + 1:
                 total = float32(0)
             if end > start + 1:
-                total += largest(chart.sums[: _split_totals(chart, start, end)])
+                total += float32(largest(chart.sums[: _split_totals(chart, start, end)]))
             chart.by_start[start, end] = chart.by_end[end, start] = total
 
 

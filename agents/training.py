@@ -1,21 +1,21 @@
 """`train`: from a treebank and a grammar to a parser with a learned priority."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from nltk import Tree
 
+from ..core.checkpoint import Checkpoint
 from ..core.errors import InputError
 from ..core.saving import StrPath
-from ..corpus.trees import Treebank, load_treebank, words_of
+from ..core.team import team
+from ..corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
 from ..envs.reward import Reward, RewardFunction, choose_reward
 from ..grammar import Grammar
-from .checkpoint import Checkpoint, fingerprint
+from .epochs import Epochs, run_of
 from .holding_out import split
 from .parser import DEFAULT_MAX_LENGTH, Parser, load_model
 from .policy_training import Epoch, PolicyTrainer, TrainingSettings
@@ -57,7 +57,7 @@ def train(
         features: for a linear priority, `rich` or `paper`.
         bounds: an outside estimate as one more feature: `context`, `projected` or `posterior`.
         encoder: for a neural priority, a Hugging Face name or folder, or a `torch.nn.Module`.
-        checkpoint: a file to write after each epoch, and to go on from if it exists.
+        checkpoint: a file to keep the state in between epochs, and to go on from if it exists.
         log: called after each epoch.
         progress: called with a stage's name, the work done and its total.
 
@@ -78,33 +78,36 @@ def train(
     practice, held_out = _shorter(practice), _shorter(held_out)
     trainer = PolicyTrainer(grammar, practice, held_out, reward, settings, seed)
     origin: dict[str, Any] = {
-        "treebank": Path(treebank).name if isinstance(treebank, str | os.PathLike) else None,
+        "treebank": name_of_treebank(treebank),
         "trees": len(trees),
         "seed": seed,
         **(asdict(reward) if isinstance(reward, Reward) else {}),
         "settings": asdict(settings),
     }
-    run = fingerprint(trees, grammar, origin, kind, bounds)
+    encoder_name = type(encoder).__name__ if callable(encoder) else encoder
+    run = run_of(trees, grammar, origin, kind, bounds, encoder_name, given and given.origin)
+    scorer_stage, stage = (Checkpoint(checkpoint, name, run) for name in ("scorer", "policy"))
 
     def begin() -> Priority:
         if given is not None and given.kind == kind and encoder is None and bounds is None:
             origin["start"] = given.origin
             return given
         show = partial(progress, "Fitting the span scorer")
-        scorer = _fit_scorer(kind, fitting, grammar, encoder, device, settings, seed, show)
+        options: dict[str, Any] = {"seed": seed, "progress": show, "checkpoint": scorer_stage}
+        if settings.scorer_epochs is not None:
+            options["epochs"] = settings.scorer_epochs
+        scorer = _fit_scorer(kind, fitting, grammar, encoder, device, options)
         progress("Calibrating", 0, 1)
         return supervised_start(grammar, scorer, bounds, practice, seed)
 
-    if checkpoint is not None and Path(checkpoint).exists():
-        state = Checkpoint.load(checkpoint, grammar, run, encoder)
-    else:
+    state = stage.load(partial(Epochs.from_state, grammar=grammar, encoder=encoder))
+    if state is None:
         start = replace(begin(), origin=origin)
-        state = Checkpoint(run, start, start, [Epoch(0, None, *trainer.judge(start))])
+        state = Epochs(start, start, [Epoch(0, None, *trainer.judge(start))])
     for line in state.history:
         log(line)
     while len(state.history) <= settings.epochs:
-        if checkpoint is not None:
-            state.save(checkpoint)
+        stage.save(state.state)
         number = len(state.history)
         show = partial(progress, f"Epoch {number} of {settings.epochs}")
         current = trainer.epoch(state.current, number, show)
@@ -144,17 +147,14 @@ def _fit_scorer(
     grammar: Grammar,
     encoder: "Encoder",
     device: str,
-    settings: TrainingSettings,
-    seed: int,
-    progress: Callable[[int, int], None],
+    options: dict[str, Any],
 ) -> SpanScorer | None:
-    options: dict[str, Any] = {"seed": seed, "progress": progress}
-    if settings.scorer_epochs is not None:
-        options["epochs"] = settings.scorer_epochs
     if kind == "linear":
-        from .linear import fit_linear
+        from .linear import LinearScorer, fit_linear
 
-        return fit_linear(trees, grammar, **options)
+        # Each step needs the one before it, so there is nothing to share out.
+        saved = team().from_leader(lambda: fit_linear(trees, grammar, **options).to_saved())
+        return LinearScorer.from_saved(saved, grammar)
     if kind == "neural":
         from .neural import fit_neural
 

@@ -76,12 +76,13 @@ def synthetic() -> None:
                     rows, (vectors, vectors), sampler=sampler(method, slots, "mixed")
                 )
 
+            tree_proposal = "local" if method == "Top-K" else "uniform"  # as in the paper
             draws = 1 if method == "Top-K" else min(100, max(5, 10_000 // slots))
             errors = torch.empty(draws, 3, len(RANGES))
             for draw, k in np.ndindex(draws, len(RANGES)):
                 drawn = chain(emissions[k : k + 1])
                 tree = dp.RandomizedSpanTree(
-                    spans[k : k + 1], sampler=sampler(method, slots, "uniform")
+                    spans[k : k + 1], sampler=sampler(method, slots, tree_proposal)
                 )
                 have = torch.cat([drawn.log_partition(), tree.log_partition(), drawn.entropy()])
                 errors[draw, :, k] = have - want[:, k]

@@ -4,6 +4,7 @@ python benchmarks/tagging_hmm.py
 """
 
 import warnings
+from collections import Counter
 
 from nltk.tag.tnt import TnT
 from tagging_tables import corpus, header, rate, row, timed
@@ -32,16 +33,20 @@ def against_tnt() -> None:
             )
 
 
-def bigrams(sentences, outcomes=None) -> Counts:
-    return Counts.from_sequences([[word for word, _ in s] for s in sentences], 2, outcomes)
+def bigrams(sentences, known, outcomes=None) -> Counts:
+    words = [[word if word in known else "<rare>" for word, _ in s] for s in sentences]
+    return Counts.from_sequences(words, 2, outcomes)
 
 
 def methods() -> None:
     """Each method smooths the transitions and the emissions, and then a word bigram model."""
     train, test = corpus("ud/en", "train"), corpus("ud/en", "test")
-    outcomes = bigrams(train).outcomes
+    seen = Counter(word for sentence in train for word, _ in sentence)
+    known = {word for word, count in seen.items() if count > 1}
+    outcomes = bigrams(train, known).outcomes
     header("Accuracy / bits a word", *(f"{len(train[:size]):,} sentences" for size in SIZES))
-    counts, events = [bigrams(train[:size], outcomes) for size in SIZES], bigrams(test)
+    counts = [bigrams(train[:size], known, outcomes) for size in SIZES]
+    events = bigrams(test, known)
     for name in [name for name in METHODS if name != "uniform"]:
         method, cells = "mle(uniform)" if name == "mle" else name, []
         for size, seen in zip(SIZES, counts, strict=True):

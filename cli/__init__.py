@@ -40,11 +40,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments, prog_name="parsegym")
     except SystemExit as ending:
-        return int(ending.code or 0)
+        cause: BaseException | None = ending
+        while cause is not None and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__context__
+        return int(ending.code or 0) if cause is None else _report("Interrupted.", cause, 130)
     except InputError as error:
-        typer.echo(str(error), err=True)
-        return 2
+        return _report(str(error), error, 2)
     except OSError as error:
-        typer.echo(f"{error.filename or 'parsegym'}: {error.strerror or error}", err=True)
-        return 1
+        return _report(f"{error.filename or 'parsegym'}: {error.strerror or error}", error, 1)
+    except MemoryError as error:
+        return _report("parsegym: out of memory", error, 1)
     return 0
+
+
+def _report(message: str, error: BaseException, status: int) -> int:
+    typer.echo("\n".join([message, *getattr(error, "__notes__", ())]), err=True)
+    return status

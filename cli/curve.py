@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Limit, Treebank, progress_bar
+from ..core.team import team
+from .options import Jobs, Limit, Treebank, progress_bar
+from .teams import together
 
 if TYPE_CHECKING:
     from ..eval import Curve
@@ -26,15 +28,28 @@ def curve(
     ] = None,
     max_length: Annotated[int, typer.Option(min=1, help="Leave out sentences of more words.")] = 40,
     limit: Limit = None,
+    jobs: Jobs = 1,
 ) -> None:
     """Draw F1 against pops and seconds, beside the baselines."""
+    models = model + (more_models or [])
+    together(partial(_draw, treebank, models, search, max_length, limit, out), jobs, treebank)
+
+
+def _draw(
+    treebank: str,
+    models: list[str],
+    search: list[str] | None,
+    max_length: int,
+    limit: int | None,
+    out: Path,
+) -> None:
     from ..agents import Parser
     from ..core.saving import require_folder
     from ..eval import curves
     from ..eval.rivals import with_rivals
 
-    require_folder(out)
-    lines = with_rivals([Parser.load(name) for name in model + (more_models or [])], search)
+    team().from_leader(lambda: require_folder(out))
+    lines = with_rivals([Parser.load(name) for name in models], search)
     with progress_bar() as show:
         drawn = curves.curve(
             lines,
@@ -44,7 +59,8 @@ def curve(
             title=Path(treebank).name,
             progress=partial(show, "Parsing"),
         )
-    save_curve(drawn, out)
+    if team().leads:
+        save_curve(drawn, out)
 
 
 def save_curve(drawn: "Curve", folder: Path) -> None:

@@ -1,14 +1,17 @@
 """`parsegym evaluate`: a model's accuracy and cost on a treebank."""
 
 import json
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..core.team import team
 from .options import (
     Device,
     Effort,
+    Jobs,
     Limit,
     MaxLength,
     Model,
@@ -19,6 +22,10 @@ from .options import (
     open_parser,
     progress_bar,
 )
+from .teams import together
+
+if TYPE_CHECKING:
+    from ..agents import Parser
 
 
 def evaluate(
@@ -31,16 +38,31 @@ def evaluate(
     tagger: Tagger = None,
     max_length: MaxLength = None,
     limit: Limit = None,
+    jobs: Jobs = 1,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Parse a treebank's words, and report accuracy and cost."""
+    opening = partial(open_parser, model, search, settings, effort, device, tagger)
+    work = partial(_evaluate, opening, treebank, max_length, limit, as_json)
+    together(work, jobs, treebank, device)
+
+
+def _evaluate(
+    opening: Callable[[], "Parser"],
+    treebank: str,
+    max_length: int | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     from ..eval import evaluation
 
-    parser = open_parser(model, search, settings, effort, device, tagger)
+    parser = opening()
     with progress_bar() as show:
         found = evaluation.evaluate(
             parser, treebank, max_length=max_length, limit=limit, progress=partial(show, "Parsing")
         )
+    if not team().leads:
+        return
     if as_json:
         typer.echo(json.dumps(found.to_dict()))
         return

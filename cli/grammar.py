@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
-from .options import Seed, Treebank, progress_bar
+from .options import Resume, Seed, Treebank, progress_bar
+from .resuming import resumable
+from .teams import refuse_launch
 
 
 def grammar(
@@ -33,19 +35,19 @@ def grammar(
     jobs: Annotated[
         int | None, typer.Option(help="Threads to train with.", show_default="one a core")
     ] = None,
+    resume: Resume = False,
     roots: Roots = None,
     empty_tags: EmptyTags = None,
     function_marks: FunctionMarks = None,
     punctuation: Punctuation = None,
 ) -> None:
     """Estimate a grammar from a treebank."""
-    from ..core.saving import require_file
     from ..grammar import induce
     from ..grammar.pcfg import refuse_notation
 
     refuse_notation(out)
-    require_file(out)
-    with progress_bar() as show:
+    refuse_launch("parsegym grammar")
+    with resumable(out, resume, treebank) as checkpoint, progress_bar() as show:
         induced = induce(
             treebank,
             vertical=vertical,
@@ -54,7 +56,8 @@ def grammar(
             conventions=conventions_from(roots, empty_tags, function_marks, punctuation),
             seed=seed,
             jobs=jobs,
+            checkpoint=checkpoint,
             progress=partial(show, "Splitting and merging"),
         )
-    induced.save(out)
+        induced.save(out)
     typer.echo(f"Saved {out}: {induced}", err=True)

@@ -34,6 +34,8 @@ Device = Annotated[str, typer.Option(help="Where bounds and posteriors are compu
 Tagger = Annotated[str | None, typer.Option(help="A saved tagger, to fix each word's tag.")]
 MaxLength = Annotated[int | None, typer.Option(min=1, help="Leave out sentences of more words.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the first so many that remain.")]
+Jobs = Annotated[int, typer.Option(min=1, max=1024, help="Processes to work in.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside --out.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the result.")]
 
 
@@ -82,10 +84,11 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
+    from ..core.team import team
+
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
+    is_hidden = not (console.is_terminal and team().leads)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=is_hidden) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=escape(stage), completed=done, total=total

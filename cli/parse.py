@@ -3,26 +3,30 @@
 import json
 import math
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Device, Effort, Model, Search, SearchOptions, Tagger, open_parser
-from .workers import in_order
+from ..core import InputError
+from ..core.team import Team, team, working_in
+from .options import Device, Effort, Jobs, Model, Resume, Search, SearchOptions, Tagger, open_parser
+from .resuming import resumable
+from .sentences import Sentence, raw_sentences
+from .teams import is_launched, together
+from .workers import in_order, over_ranks
 
 if TYPE_CHECKING:
     from ..agents import Analysis, Parser
 
-
-class Sentence(NamedTuple):
-    words: list[str]
-    offsets: list[tuple[int, int]] | None = None  # each word's characters in raw text
+_Spread = Callable[[Iterator[list[Sentence]]], Iterator[tuple[bytes, Counter[str]]]]
+_Parsed = Iterator[tuple[list[Sentence], bytes, Counter[str]]]
 
 
 class _Writer:
@@ -60,54 +64,99 @@ def parse(
             show_default="256, or 1 at a terminal",
         ),
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, max=1024, help="Processes to parse in.")] = 1,
+    jobs: Jobs = 1,
     out: Annotated[Path | None, typer.Option(help="Write here, once all is parsed.")] = None,
+    resume: Resume = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Write each tree with its status and cost.")
     ] = False,
 ) -> None:
     """Parse sentences, and write one tree a line."""
-    from ..agents.raw_text import splits_hyphens
-    from ..corpus import read_text
-    from ..corpus.lines import STDIN, writing
-
+    if resume and out is None:
+        raise InputError("--resume needs the --out of the run that stopped")
     opening = partial(open_parser, model, search, settings, effort, device, tagger)
     make = partial(_Writer, opening, max_length, as_json)
-    writer = make()  # before any worker, so that a bad model is reported once
-    sentences: Iterator[Sentence] = map(Sentence, read_text(file))
+    is_typed = file == "-" and sys.stdin.isatty()
+    size = batch_size or (1 if is_typed else 256)
+
+    def work() -> None:
+        writer, ranks = make(), team()  # before any worker, so that a bad model is reported once
+        spread: _Spread = partial(map, writer)
+        if ranks.size > 1:
+            spread = partial(over_ranks, writer, ranks=ranks)
+        elif jobs > 1 and not is_typed:
+            spread = partial(in_order, make, jobs=jobs)
+        if not ranks.leads:
+            deque(spread(iter(())), 0)
+            return
+        sentences = _read(file, raw, writer.parser)
+        parsed = _parsed(sentences, size, spread)
+        saving = nullcontext() if out is None else resumable(out, resume, file, model, tagger)
+        with working_in(Team()), saving as checkpoint:
+            if out is None or checkpoint is None:
+                statuses = _stream(parsed, out)
+            else:
+                from .parse_output import GrowingOutput
+
+                run = _run(model, tagger, search, settings, effort, raw, max_length, as_json)
+                output = GrowingOutput(out, checkpoint, run)
+                output.skip_done(sentences, file)
+                output.write_all(parsed)
+                statuses = output.statuses
+        _report(statuses, max_length)
+
+    together(work, jobs if is_launched() else 1, device=device)
+
+
+def _read(file: str, raw: bool, parser: "Parser") -> Iterator[Sentence]:
+    from ..agents.raw_text import splits_hyphens
+    from ..corpus import read_text
+
     if raw:
-        sentences = _raw_sentences(file, splits_hyphens(writer.parser.grammar()))
-    is_typed = file == STDIN and sys.stdin.isatty()
-    batches = iter(lambda: list(islice(sentences, batch_size or (1 if is_typed else 256))), [])
-    results = map(writer, batches) if jobs == 1 or is_typed else in_order(make, batches, jobs)
+        return raw_sentences(file, splits_hyphens(parser.grammar()))
+    return map(Sentence, read_text(file))
+
+
+def _parsed(sentences: Iterator[Sentence], size: int, spread: _Spread) -> _Parsed:
+    """Each batch, with its lines and the counts of its statuses."""
+    waiting: deque[list[Sentence]] = deque()
+
+    def batches() -> Iterator[list[Sentence]]:
+        while batch := list(islice(sentences, size)):
+            waiting.append(batch)
+            yield batch
+
+    for lines, counts in spread(batches()):
+        yield waiting.popleft(), lines, counts
+
+
+def _stream(parsed: _Parsed, out: Path | None) -> Counter[str]:
+    from ..corpus.lines import writing
+
     statuses: Counter[str] = Counter()
     with nullcontext(sys.stdout.buffer) if out is None else writing(out) as stream:
-        for lines, counts in results:
+        for _, lines, counts in parsed:
             statuses += counts
             stream.write(lines)
             stream.flush()
+    return statuses
+
+
+def _run(model: str, tagger: str | None, *settings: object) -> str:
+    from ..core.checkpoint import fingerprint
+    from ..core.saving import BUNDLED
+
+    files = [Path(BUNDLED.get(model, model)), *([Path(tagger)] if tagger else [])]
+    return fingerprint([sha256(file.read_bytes()).hexdigest() for file in files], settings)
+
+
+def _report(statuses: Counter[str], max_length: int) -> None:
     if count := statuses["fallback"]:
         typer.echo(f"Sentences with no full parse, given joined fragments: {count:,}", err=True)
     if count := statuses["too_long"]:
         typer.echo(
             f"Sentences over --max-length {max_length}, given a flat tree: {count:,}", err=True
         )
-
-
-def _raw_sentences(file: str, split_hyphens: bool) -> Iterator[Sentence]:
-    """Offsets count characters from the start of the input, with each line end as one."""
-    from itertools import groupby
-
-    from ..agents.raw_text import split_raw
-    from ..corpus.lines import read_lines
-
-    position = 0
-    for _, lines in groupby((text for _, text in read_lines(file)), lambda text: not text.strip()):
-        paragraph = "\n".join(lines)
-        for tokens in split_raw(paragraph, split_hyphens=split_hyphens):
-            offsets = [(position + token.start, position + token.end) for token in tokens]
-            yield Sentence([token.word for token in tokens], offsets)
-        position += len(paragraph) + 1
 
 
 def _tree_line(analysis: "Analysis", _: Sentence) -> str:

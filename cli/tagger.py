@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,8 @@ from typing import Annotated
 import typer
 
 from ..core import InputError
+from .options import progress_bar
+from .resuming import refuse_overwriting
 from .tagger_options import (
     Architecture,
     Beam,
@@ -24,7 +27,6 @@ from .tagger_options import (
     Steps,
     WordColumn,
     open_tagger,
-    progress_bar,
     read_corpus,
 )
 from .tagger_train import train
@@ -72,6 +74,8 @@ def tag(
 
     if as_json and layout is Format.COLUMNS:
         raise InputError("--json and --format columns are two layouts; choose one.")
+    if out is not None:
+        refuse_overwriting(out, file, model)
     tagger = open_tagger(model, beam, decoder, architecture, steps, rate)
     sentences = read_text(file)
     at_once = 1 if file == "-" and sys.stdin.isatty() else _SENTENCES_AT_ONCE
@@ -185,7 +189,8 @@ def curve(
                         f"{steps} steps": tagger.with_decoder(decoder, steps=steps)
                         for steps in tried
                     }
-    with progress_bar("Tagging") as progress:
+    with progress_bar() as show:
+        progress = partial(show, "Tagging")
         drawn = tagger_curve(lines, gold, title=corpus_name(corpus), progress=progress)
     drawn.save(out)
     for name, point in drawn.points:

@@ -1,7 +1,5 @@
 """The options that the tagger commands share, and what they select."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -82,14 +80,3 @@ def open_tagger(
         kind = architecture and architecture.lower()
         tagger = tagger.with_decoder(decoder.lower(), architecture=kind, steps=steps, rate=rate)
     return tagger
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

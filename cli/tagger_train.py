@@ -1,21 +1,25 @@
 """`parsegym tagger train`."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..core import InputError
+from .options import Resume, progress_bar
+from .resuming import resumable
 from .tagger_options import (
     Column,
     Comments,
     CorpusArgument,
     WordColumn,
     option,
-    progress_bar,
     read_corpus,
 )
+from .teams import refuse_launch
 
 if TYPE_CHECKING:
     from ..tagging import Tagger
@@ -55,6 +59,7 @@ def train(
         float | None, typer.Option(help="The share of features or units hidden in training.")
     ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the result.")] = 0,
+    resume: Resume = False,
     column: Column = None,
     word_column: WordColumn = None,
     comments: Comments = False,
@@ -102,35 +107,34 @@ def train(
         if name not in _TAKES[kind]:
             kinds = " or ".join(other for other, names in _TAKES.items() if name in names)
             raise InputError(f"--{name.replace('_', '-')} is for --kind {kinds}, not {kind}.")
-    if out.is_dir():
-        raise InputError("is a folder; name a file to write", out)
-    if any(
-        out.resolve() == Path(source).resolve() for source in (corpus, dev, embeddings) if source
-    ):
-        raise InputError("is an input; name another file for the tagger", out)
-    sentences = read_corpus(corpus, column, word_column, comments)
-    if dev is not None:
-        given["dev"] = read_corpus(dev, column, word_column, comments)
-    if kind is Kind.VOCRF and penalty is None:
-        tags = {tag for sentence in sentences for _, tag in sentence}
-        given.setdefault("budget", _DEFAULT_STATES * len(tags))
+    refuse_launch("parsegym tagger train")
+    with resumable(out, resume, corpus, dev, embeddings) as checkpoint, progress_bar() as show:
+        sentences = read_corpus(corpus, column, word_column, comments)
+        if dev is not None:
+            given["dev"] = read_corpus(dev, column, word_column, comments)
+        if kind is Kind.VOCRF and penalty is None:
+            tags = {tag for sentence in sentences for _, tag in sentence}
+            given.setdefault("budget", _DEFAULT_STATES * len(tags))
+        if kind is not Kind.HMM:
+            given |= {"seed": seed, "checkpoint": checkpoint}
 
-    tagger: Tagger
-    if kind is Kind.HMM:
-        tagger = HMMTagger.train(sentences, **given)
-    elif kind is Kind.BILSTM_CRF:
-        tagger = _train_neural(sentences, given | {"seed": seed})
-    else:
-        with progress_bar("Training") as progress:
-            tagger = CRFTagger.train(sentences, progress=progress, seed=seed, **given)
-    tagger.made |= {"corpus": corpus_name(corpus), "column": column}
-    tagger.save(out)
+        tagger: Tagger
+        if kind is Kind.HMM:
+            tagger = HMMTagger.train(sentences, **given)
+        elif kind is Kind.BILSTM_CRF:
+            tagger = _train_neural(sentences, given, show)
+        else:
+            tagger = CRFTagger.train(sentences, progress=partial(show, "Training"), **given)
+        tagger.made |= {"corpus": corpus_name(corpus), "column": column}
+        tagger.save(out)
     arcs = f", {tagger.arcs:,} arcs" if isinstance(tagger, CRFTagger) else ""
     tokens = tagger.made["tokens"]
     typer.echo(f"Saved {out}: {len(tagger.tags)} tags{arcs}, from {tokens:,} tokens", err=True)
 
 
-def _train_neural(sentences: "list[Tagged]", settings: dict[str, Any]) -> "Tagger":
+def _train_neural(
+    sentences: "list[Tagged]", settings: dict[str, Any], show: Callable[[str, int, int], None]
+) -> "Tagger":
     from ..tagging.bilstm_crf import BiLSTMCRFTagger, require_architecture
 
     wanted = [
@@ -138,12 +142,13 @@ def _train_neural(sentences: "list[Tagged]", settings: dict[str, Any]) -> "Tagge
     ]
     for _, architecture in wanted:
         require_architecture(architecture)
-    with progress_bar("Training the CRF") as progress:
-        tagger = BiLSTMCRFTagger.train(sentences, progress=progress, **settings)
-    shared = {name: settings[name] for name in ("dev", "epochs") if name in settings}
+    tagger = BiLSTMCRFTagger.train(
+        sentences, progress=partial(show, "Training the CRF"), **settings
+    )
+    shared = {name: settings[name] for name in ("dev", "epochs", "checkpoint") if name in settings}
     for role, architecture in wanted:
-        with progress_bar(f"Training the {architecture} {role}") as progress:
-            tagger = tagger.train_network(
-                sentences, architecture, local=role == "local", progress=progress, **shared
-            )
+        progress = partial(show, f"Training the {architecture} {role}")
+        tagger = tagger.train_network(
+            sentences, architecture, local=role == "local", progress=progress, **shared
+        )
     return tagger

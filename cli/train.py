@@ -1,5 +1,6 @@
 """`parsegym train`: learn a priority for a grammar."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core import InputError
-from .options import Model, Seed, Treebank, progress_bar
+from ..core.team import team
+from .options import Jobs, Model, Resume, Seed, Treebank, progress_bar
+from .resuming import resumable
+from .teams import refuse_launch, together
 
 if TYPE_CHECKING:
     from ..agents import Epoch
@@ -49,28 +53,22 @@ def train(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Use the model's grammar, but not its priority.")
     ] = False,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the checkpoint beside --out.")
-    ] = False,
+    jobs: Jobs = 1,
+    resume: Resume = False,
 ) -> None:
     """Train a priority by δ-oracle policy gradient."""
-    from ..agents import Parser, TrainingSettings, training
-    from ..core.saving import require_file
+    from ..agents import TrainingSettings, training
     from ..grammar.pcfg import refuse_notation
     from ..oracles import DeltaSchedule
 
     refuse_notation(out)
-    require_file(out)
     settings = TrainingSettings(epochs, DeltaSchedule(delta, decay), scorer_epochs=scorer_epochs)
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
     if algorithm not in ("pg", "ppo"):
         raise InputError(f"--algorithm is {algorithm!r}, but must be pg or ppo")
-    if algorithm == "ppo" and (encoder or bounds or features != "rich"):
-        raise InputError("--encoder, --bounds and --features are for --algorithm pg")
-    if checkpoint.exists() and not resume:
-        raise InputError("is an unfinished run. Go on with --resume, or delete it.", checkpoint)
-    start = Parser.load(model)
     if algorithm == "ppo":
+        if encoder or bounds or features != "rich" or jobs > 1:
+            raise InputError("--encoder, --bounds, --features and --jobs are for --algorithm pg")
+        refuse_launch("--algorithm ppo")
         logs = tensorboard or out.with_name(f"{out.name}.logs")
         run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs)
     else:
@@ -82,20 +80,27 @@ def train(
             encoder=encoder,
             settings=settings,
         )
-    with progress_bar() as show:
+    run = partial(run, alpha=alpha, seed=seed, device=device)
+    together(partial(_train, run, treebank, model, fresh, out, resume), jobs, treebank, device)
+
+
+def _train(
+    run: Callable[..., Any], treebank: str, model: str, fresh: bool, out: Path, resume: bool
+) -> None:
+    from ..agents import Parser
+
+    with resumable(out, resume, treebank) as checkpoint, progress_bar() as show:
+        start = Parser.load(model)
         trained = run(
             treebank,
             start.grammar() if fresh else start,
-            alpha=alpha,
-            seed=seed,
-            device=device,
             checkpoint=checkpoint,
-            log=print_epoch,
+            log=print_epoch if team().leads else None,
             progress=show,
         )
-    trained.save(out)
-    checkpoint.unlink(missing_ok=True)
-    typer.echo(f"Saved {out}", err=True)
+        if team().leads:
+            trained.save(out)
+            typer.echo(f"Saved {out}", err=True)
 
 
 def _ppo() -> Any:

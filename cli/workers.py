@@ -1,16 +1,23 @@
 """Running a function over a stream in several processes, in order and in bounded memory."""
 
+import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import get_context
+from contextlib import contextmanager
+from itertools import islice
+from multiprocessing import get_context, parent_process
+from threading import Thread
 from typing import Any, TypeVar
+
+from ..core.team import Team
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+WORKER_DIED = "a worker process died, perhaps for want of memory"
 _AHEAD = 3  # items for each worker, so that one slow item seldom leaves the others idle
 _work: Any = None
 
@@ -22,21 +29,62 @@ def in_order(
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (make,))
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(_run, item))
-            while pending and (len(pending) > _AHEAD * jobs or pending[0].done()):
-                yield pending.popleft().result()
+        with one_thread_each():
+            for item in items:
+                pending.append(pool.submit(_run, item))
+                while pending and (len(pending) > _AHEAD * jobs or pending[0].done()):
+                    yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     except BrokenProcessPool as error:
-        raise OSError("a worker process died, perhaps for want of memory") from error
+        raise OSError(WORKER_DIED) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def over_ranks(
+    work: Callable[[Item], Result], items: Iterator[Item], ranks: Team
+) -> Iterator[Result]:
+    """The same in a team. Only its leader's items are read, and every member must run this out."""
+    while True:
+        hands = None
+        if ranks.leads:
+            taken = [*islice(items, _AHEAD * ranks.size)]
+            hands = [(len(taken), taken[rank :: ranks.size]) for rank in range(ranks.size)]
+        count, own = ranks.deal(hands)
+        if not count:
+            return
+        shares = ranks.gather([*map(work, own)])
+        if ranks.leads:
+            yield from (shares[index % ranks.size][index // ranks.size] for index in range(count))
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Keep each process from starting a thread for every core, unless the user chose a number."""
+    is_chosen = "OMP_NUM_THREADS" in os.environ
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    try:
+        yield
+    finally:
+        if not is_chosen:
+            del os.environ["OMP_NUM_THREADS"]
+
+
+def become_worker() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+
+    def follow(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=follow, args=(parent_process(),), daemon=True).start()
+
+
 def _start(make: Callable[[], Any]) -> None:
     global _work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    become_worker()
     _work = make()
 
 

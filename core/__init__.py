@@ -1,4 +1,4 @@
-"""What every other folder shares: the input error, the saved-file format and kernel options."""
+"""What every other folder shares: errors, saved files, checkpoints, teams and kernel options."""
 
 from .errors import InputError
 

@@ -1,7 +1,9 @@
 """The saved-file format: one safetensors file whose header holds JSON. Nothing is pickled."""
 
+import errno
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,20 +55,39 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
         raise InputError("is a folder; name a file to write", target)
     if target.exists() and not target.is_file():
         # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        with target.open("wb") as stream:
+        with naming_full_disk(path), target.open("wb") as stream:
             yield stream
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as stream:
+        with naming_full_disk(path), partial.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: StrPath) -> None:
+    """Delete what killed processes left of their `atomic_write`s to `path`."""
+    target = Path(path).resolve()
+    for partial in target.parent.glob(".*.partial"):
+        if re.fullmatch(rf"\.{re.escape(target.name)}\.\d+\.partial", partial.name):
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_full_disk(path: StrPath) -> Iterator[None]:
+    """The error of a failed write does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = error.filename or os.fspath(path)
+        raise
 
 
 def require_folder(path: StrPath) -> None:
@@ -102,12 +123,18 @@ def load(path: StrPath, builders: Mapping[str, Callable[[Saved], Built]]) -> Bui
     saved = _read(BUNDLED.get(path, path) if isinstance(path, str) else path)
     if saved.kind not in builders:
         raise InputError(f"holds a {saved.kind}, where a {' or '.join(builders)} is needed", path)
-    try:
+    with blamed_on(path, saved.kind):
         return builders[saved.kind](saved)
+
+
+@contextmanager
+def blamed_on(path: StrPath, kind: str) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(error.cause, error.file or path, error.line) from error
     except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"the saved {saved.kind} is damaged: {error!r}", path) from error
+        raise InputError(f"the saved {kind} is damaged: {error!r}", path) from error
 
 
 def _read(path: StrPath) -> Saved:

@@ -69,7 +69,7 @@ def name_of(file: StrPath) -> StrPath:
 def writing(path: StrPath) -> Iterator[Stream]:
     """An atomic write that `read_lines` can read back: gzipped if `path` ends in `.gz`."""
     with atomic_write(path) as file:
-        if _is_gzip(path):
+        if is_gzip(path):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
                 yield stream
         else:
@@ -79,10 +79,10 @@ def writing(path: StrPath) -> Iterator[Stream]:
 def _open(file: StrPath) -> AbstractContextManager[Stream]:
     if os.fspath(file) == STDIN:
         return nullcontext(sys.stdin.buffer)
-    return gzip.open(file) if _is_gzip(file) else Path(file).open("rb")
+    return gzip.open(file) if is_gzip(file) else Path(file).open("rb")
 
 
-def _is_gzip(file: StrPath) -> bool:
+def is_gzip(file: StrPath) -> bool:
     return Path(file).suffix.lower() == ".gz"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count, islice, repeat
 from os import PathLike
+from pathlib import Path
 
 from nltk import Tree
 
@@ -125,3 +126,8 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def name_of_treebank(treebank: Treebank) -> str | None:
+    """What to record of a treebank: never the folders above it."""
+    return Path(treebank).name if isinstance(treebank, str | PathLike) else None

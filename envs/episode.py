@@ -28,7 +28,7 @@ from .window import (
     write_progress,
 )
 
-# Enough for nearly all sentences under a treebank grammar. Pages that are never touched cost nothing.
+# Enough for nearly all sentences under a treebank grammar. Untouched pages cost nothing.
 _USUAL = Capacity(pushes=1 << 16, cells=1 << 10, slots=1 << 19, entries=1 << 16)
 _KEPT_SLOTS = 1 << 16  # a chart that has used more is dropped, to give its pages back
 # The status field that counts the rows in use, for the arrays that have one.

@@ -11,6 +11,7 @@ from nltk import Tree
 
 from ..agents.parser import Parser
 from ..core import InputError
+from ..core.team import team
 from ..corpus.brackets import Matches, match
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of
@@ -148,8 +149,15 @@ def evaluate(
     by_length = sorted(sentences, key=len)
     warm_up = parser.analyse([by_length[0], by_length[len(by_length) // 2]])
     warm = {analysis.status for analysis in warm_up}
-    done = 0
-    for batch in batches_by_length(lengths, batch_size):
+    members, done = team(), 0
+    if any(theirs != lengths for theirs in members.gather(lengths)):
+        raise InputError("the ranks differ in their trees")
+    for shared in batches_by_length(lengths, batch_size * members.size):
+        # Turning the shares keeps the odd sentence from always falling to one member.
+        batch = shared[(members.rank + done) % members.size :: members.size]
+        done += len(shared)
+        if not batch:
+            continue
         words = [sentences[index] for index in batch]
         analyses, elapsed = timed(parser.analyse, words, clock, repeats)
         if fresh := {analysis.status for analysis in analyses} - warm:
@@ -161,11 +169,11 @@ def evaluate(
             counts[index] = *matches, analysis.status == "ok", analysis.pops, analysis.pushes
         effort = np.array([each.pushes for each in analyses]) + [len(each) for each in words]
         seconds[batch] = elapsed * effort / effort.sum()
-        done += len(batch)
         if progress:
             progress(done, len(golds))
 
-    matched, gold, test, parsed, pops, pushes = counts.T
+    matched, gold, test, parsed, pops, pushes = members.add_up(counts).T
+    seconds = members.add_up(seconds)
     each = PerSentence(np.array(lengths), matched, gold, test, parsed > 0, pops, pushes, seconds)
     return Evaluation(each, getattr(parser, "setting", ""))
 

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from itertools import count
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..core.checkpoint import Checkpoint, fingerprint
 from ..core.errors import InputError
+from ..core.saving import StrPath
 from ..corpus.conventions import PENN, Conventions
-from ..corpus.trees import Treebank, collector_paused, load_treebank
+from ..corpus.trees import Treebank, collector_paused, load_treebank, name_of_treebank
 from .binarization import binarize_treebank
 from .emissions import count_word_tags
 from .latent import ROUNDS_PER_CYCLE, Trainer
@@ -35,6 +35,7 @@ def induce(
     conventions: Conventions = PENN,
     seed: int = 0,
     jobs: int | None = None,
+    checkpoint: StrPath | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Grammar:
     """Estimate a grammar from trees.
@@ -49,6 +50,7 @@ def induce(
         conventions: How to read the trees. The grammar keeps them, for training and evaluation.
         seed: Fixes the noise that tells the halves of a split symbol apart.
         jobs: Threads for training; by default one for each core. It never changes the result.
+        checkpoint: A file to keep the state in between cycles, and to go on from if it exists.
         progress: Called with the rounds of EM done so far and their total.
     """
     if vertical is None:
@@ -69,7 +71,7 @@ def induce(
     nodes = binarized.nodes
     pairs = count_word_tags(binarized.words, nodes.label[nodes.arity == 0], len(binarized.labels))
     origin: dict[str, Any] = {
-        "treebank": _public_name(treebank),
+        "treebank": name_of_treebank(treebank),
         "trees": int((nodes.parent < 0).sum()),
         "words": len(binarized.words),
     }
@@ -81,18 +83,15 @@ def induce(
     if not splits:
         return grammar
 
-    rounds = count(1)
-
-    def after_round() -> None:
+    def after_round(rounds: int) -> None:
         if progress is not None:
-            progress(next(rounds), splits * ROUNDS_PER_CYCLE)
+            progress(rounds, splits * ROUNDS_PER_CYCLE)
 
     symbol, _ = markovize(binarized, vertical, horizontal)
-    rng = np.random.default_rng(seed)
+    run = fingerprint(symbol, nodes.arity, pairs.token_pair, splits, seed)
     with ThreadPoolExecutor(jobs) as pool:
         trainer = Trainer(binarized, pairs, symbol, pool, after_round)
-        for _ in range(splits):
-            trainer.cycle(rng)
+        trainer.run(splits, np.random.default_rng(seed), Checkpoint(checkpoint, "grammar", run))
         tallies = trainer.tally()
     return latent_grammar(grammar, trainer.model, pairs, tallies, {"splits": splits, "seed": seed})
 
@@ -105,8 +104,3 @@ def _whole(name: str, value: int, least: int) -> int:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _public_name(treebank: Treebank) -> str | None:
-    """What to record of a treebank: never the folders above it."""
-    return Path(treebank).name if isinstance(treebank, str | os.PathLike) else None

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from ..core.checkpoint import Checkpoint
+from ..core.saving import require, require_indices
 from .binarization import Binarized
 from .emissions import SubstateShares, WordTags
 from .expectation import Forest, Tallies, Workspace, expect
@@ -32,10 +35,11 @@ class Trainer:
         pairs: WordTags,
         symbol: np.ndarray,
         pool: Executor,
-        after_round: Callable[[], None] = lambda: None,
+        after_round: Callable[[int], None],
     ) -> None:
         nodes, self._label_count = treebank.nodes, len(treebank.labels)
         self._pool, self._after_round = pool, after_round
+        self._rounds = 0
         self._start = int(symbol[0])
         size = symbol.max() + 1
         label_of = np.empty(size, np.int32)
@@ -66,9 +70,32 @@ class Trainer:
             Substates((unsplit,), np.arange(len(seen)), rules, seen, pair_counts)
         )
 
-    def cycle(self, rng: np.random.Generator) -> None:
+    def run(self, cycles: int, rng: np.random.Generator, checkpoint: Checkpoint) -> None:
+        base = self.model.state()
+
+        def restore(saved: dict[str, Any]) -> Substates:
+            rng.bit_generator.state = saved["random"]
+            lineage, *arrays = saved["substates"]
+            state = Substates(tuple(lineage), *arrays)
+            _require_refinement(state, base, self._columns)
+            require(len(lineage) <= cycles, "it has too many cycles")
+            return state
+
+        def capture() -> dict[str, Any]:
+            return {"substates": state, "random": rng.bit_generator.state}
+
+        state = checkpoint.load(restore) or base
+        self._rounds = (len(state.lineage) - 1) * ROUNDS_PER_CYCLE
+        while True:
+            self._cycle(state, rng)
+            if len(self.model.lineage) > cycles:
+                return
+            state = self.model.state()
+            checkpoint.save(capture)
+
+    def _cycle(self, state: Substates, rng: np.random.Generator) -> None:
         """Split every symbol, train, undo the splits that gained least, and train again."""
-        self._train(split(self.model.state(), self._columns, self._start, rng), AFTER_SPLIT)
+        self._train(split(state, self._columns, self._start, rng), AFTER_SPLIT)
         state = self.model.state()
         twins = first_twins(state)
         least_useful = np.argsort(self.tally(twins).merge_loss[twins], kind="stable")
@@ -96,7 +123,8 @@ class Trainer:
             self.model = self._lay_out(self.model.state() if stage else state)
             for _ in range(rounds):
                 self.step()
-                self._after_round()
+                self._rounds += 1
+                self._after_round(self._rounds)
 
     def _round(self, share: np.ndarray) -> tuple[float, Tallies]:
         model, weights = self.model, self.model.weights()
@@ -128,3 +156,16 @@ class Trainer:
         gradient, model.pair_counts, *tallied = totals
         model.rule_counts = gradient * weights.rules
         return likelihood, Tallies(share, *tallied)
+
+
+def _require_refinement(state: Substates, base: Substates, columns: PairColumns) -> None:
+    """Compiled code trusts each latent rule to refine its base rule."""
+    base_of = state.base_of
+    is_sorted = np.array_equal(np.unique(base_of), base.base_of) and (np.diff(base_of) >= 0).all()
+    require(is_sorted, "the symbols do not refine the treebank's")
+    require_indices(state.rules + np.array([0, 0, 1]), len(base_of) + 1, "the rules' symbols")
+    refined = np.append(base_of, -1)[state.rules]
+    is_whole = np.array_equal(np.unique(state.base_rule), base.base_rule)
+    require(is_whole and np.array_equal(refined, base.rules[state.base_rule]), "a rule is wrong")
+    widest = np.diff(columns.first_symbol(base_of))[columns.pair_tag].max()
+    require(state.pair_counts.shape == (len(base.pair_counts), widest), "the words do not fit")

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.checkpoint import Checkpoint, fingerprint
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath, require
 from ..dp.chain import LinearChain
@@ -82,6 +83,7 @@ class BiLSTMCRFTagger(Tagger):
         *,
         dev: Corpus | None = None,
         embeddings: StrPath | None = None,
+        checkpoint: StrPath | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> "BiLSTMCRFTagger":
@@ -89,6 +91,7 @@ class BiLSTMCRFTagger(Tagger):
 
         Args:
             embeddings: A GloVe or word2vec text file, or a Hugging Face model's name or folder.
+            checkpoint: A file to keep the state in between epochs, and to go on from if it exists.
         """
         chosen, examples = NeuralSettings(**settings), Examples.of(corpus)
         tuning = None if dev is None else load_tagged(dev)
@@ -117,7 +120,9 @@ class BiLSTMCRFTagger(Tagger):
             energy = Energy(words, len(examples.tags), pretrained, chosen)
             spelled = energy.encoder.spell(words.items)
             score = None if tuning is None else lambda: evaluate_tagger(build(), tuning).score
-            fit(energy, loss, examples.text.offsets, chosen, score, progress)
+            run = fingerprint(made, tuning, ids, examples.gold)
+            stage = Checkpoint(checkpoint, "bilstm-crf", run)
+            fit(energy, loss, examples.text.offsets, chosen, score, stage, progress)
         return build()
 
     def train_network(
@@ -129,6 +134,7 @@ class BiLSTMCRFTagger(Tagger):
         cross_entropy: float = 1.0,
         epochs: int = 6,
         dev: Corpus | None = None,
+        checkpoint: StrPath | None = None,
         progress: Progress | None = None,
     ) -> "BiLSTMCRFTagger":
         """A copy that also holds a new inference network, which reads the CRF's word vectors.
@@ -137,6 +143,7 @@ class BiLSTMCRFTagger(Tagger):
             architecture: "cnn", "bilstm" or "seq2seq".
             local: Train the local baseline, on cross-entropy alone.
             cross_entropy: The weight of the gold tags' cross-entropy beside the frozen energy.
+            checkpoint: As for `train`. The CRF and its networks may share one file.
         """
         require_architecture(architecture)
         require_setting(0 <= cross_entropy < np.inf, "cross_entropy", cross_entropy, "0 or more")
@@ -174,7 +181,9 @@ class BiLSTMCRFTagger(Tagger):
             tagger._networks = self._networks | {key: network}
             alone = tagger.with_decoder(role, architecture=architecture)
             score = None if tuning is None else lambda: evaluate_tagger(alone, tuning).score
-            fit(network, loss, text.offsets, settings, score, progress)
+            run = fingerprint(self.made, record, tuning, ids, gold.numpy())
+            stage = Checkpoint(checkpoint, f"{role}-{architecture}", run)
+            fit(network, loss, text.offsets, settings, score, stage, progress)
         return tagger
 
     @property

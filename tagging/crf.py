@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import asdict
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.saving import Saved, require, require_indices
+from ..core.checkpoint import Checkpoint, fingerprint
+from ..core.saving import Saved, StrPath, require, require_indices
 from . import features
 from .automaton import checked_beam
 from .crf_sums import failure_sum, machine, sum_work
 from .crf_training import CRFSettings, Trainer, encode
 from .data import Corpus, Examples, Index, Progress, Tagged, Text, load_tagged
-from .histories import BEGIN, Histories
+from .histories import BEGIN, Histories, saved_histories
 from .scoring import evaluate_tagger
 from .tagger import Tagger, as_words, saved_scores, saved_strings
 
@@ -50,22 +50,21 @@ class CRFTagger(Tagger):
         corpus: Corpus,
         *,
         dev: Corpus | None = None,
+        checkpoint: StrPath | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> "CRFTagger":
-        """Train with the keywords of `CRFSettings`. With `dev`, keep the epoch best on it."""
+        """Train with the keywords of `CRFSettings`. With `dev`, keep the epoch best on it.
+
+        Args:
+            checkpoint: A file to keep the state in between epochs, and to go on from if it exists.
+        """
         chosen, examples = CRFSettings(**settings), Examples.of(corpus)
         tuning = None if dev is None else load_tagged(dev)
         words = Index([features.EDGE, *examples.text.words])
         templates = np.array(features.TEMPLATES[chosen.features], np.int64)
         keys, data = encode(examples, words, templates)
-        done = count(1)
-        trainer = Trainer(
-            data,
-            (len(keys), len(examples.tags)),
-            chosen,
-            lambda: progress(next(done), chosen.passes) if progress else None,
-        )
+        trainer = Trainer(data, (len(keys), len(examples.tags)), chosen)
         made = examples.origin | asdict(chosen) | ({"order": None} if chosen.variable else {})
 
         def build(weights: np.ndarray, strings: np.ndarray) -> "CRFTagger":
@@ -73,11 +72,12 @@ class CRFTagger(Tagger):
             kept = FeatureWeights(templates, keys[used], weights[used])
             return cls(examples.tags, words, kept, trainer.histories, strings.copy(), made)
 
-        if tuning is None:
-            *_, last = trainer.run()
-            return build(*last)
-        taggers = (build(*weights) for weights in trainer.run())
-        return max(taggers, key=lambda tagger: evaluate_tagger(tagger, tuning).score)
+        def score(weights: np.ndarray, strings: np.ndarray) -> float:
+            return evaluate_tagger(build(weights, strings), tuning or []).score
+
+        run = fingerprint(asdict(chosen), tuning, *data) if checkpoint else ""
+        stage = Checkpoint(checkpoint, "crf", run)
+        return build(*trainer.run(None if tuning is None else score, stage, progress))
 
     @property
     def arcs(self) -> int:
@@ -157,12 +157,8 @@ class CRFTagger(Tagger):
         weights = np.zeros(nonzero.shape, np.float32)
         weights[nonzero] = saved_scores(saved, "weights", int(nonzero.sum()))
 
-        items = [tuple(history) for history in saved.fields["histories"]]
-        symbols = [tag for h in items for tag in (h[1:] if h[:1] == (BEGIN,) else h)]
-        require_indices(np.array([0, *symbols]), len(tags), "the histories' tags")
-        histories = Histories(items, len(tags))
-        require(histories.items == items, "the histories must be sorted and closed")
-        strings = saved_scores(saved, "strings", len(items), len(tags) + 1).astype(float)
+        histories = saved_histories(saved.fields["histories"], len(tags))
+        strings = saved_scores(saved, "strings", len(histories), len(tags) + 1).astype(float)
         kept = FeatureWeights(templates.astype(np.int64), keys, weights)
         tagger = cls(tags, Index(words), kept, histories, strings, saved.fields["made"])
         return tagger.with_beam(saved.fields["beam"])

@@ -1,27 +1,32 @@
 """Training CRFs of fixed order, and learning a variable order with an active set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 
+from ..core.checkpoint import Checkpoint, refill
+from ..core.saving import require
 from . import features
 from .crf_steps import Encoded, Learner, learn_from, step_work
 from .crf_sums import machine, sum_work
-from .data import Examples, Index
+from .data import Examples, Index, Progress
 from .group_lasso import budget_step, nonzero_groups, proximal_step
-from .histories import BEGIN, MAX_ARCS, Histories
+from .histories import BEGIN, MAX_ARCS, Histories, saved_histories
 from .tagger import require_setting
 
 _BATCH = 25  # sentences between updates of the tag strings' weights
 _INITIAL_SQUARE = 0.1
 _STRING_RATE = 0.07
 _SEARCH_RATE = 0.3
-_SEARCH_EPOCHS = 1
 _LEAST_OCCURRENCES = 5
 _LEAST_FEATURE = (2, 2)
 _LARGEST_SCORE = 60.0  # keeps the sums' products of exponentials within float64
+
+Weights = tuple[np.ndarray, np.ndarray]  # of the features, and of the tag strings
+Score = Callable[[np.ndarray, np.ndarray], float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +82,7 @@ class CRFSettings:
 
     @property
     def passes(self) -> int:
-        return self.epochs + self.variable * self.rounds * _SEARCH_EPOCHS
+        return self.epochs + self.variable * self.rounds
 
 
 def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.ndarray, Encoded]:
@@ -102,15 +107,8 @@ def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.
 class Trainer:
     """Holds the feature weights, the active states and their strings' weights."""
 
-    def __init__(
-        self,
-        data: Encoded,
-        shape: tuple[int, int],
-        settings: CRFSettings,
-        after_epoch: Callable[[], None],
-    ) -> None:
+    def __init__(self, data: Encoded, shape: tuple[int, int], settings: CRFSettings) -> None:
         self.data, self.tags, self.settings = data, shape[1], settings
-        self.after_epoch = after_epoch
         if settings.budget is not None:
             rule = f"from {self.tags}, one arc for each tag, to {MAX_ARCS:,}"
             holds = self.tags <= settings.budget <= MAX_ARCS
@@ -126,23 +124,70 @@ class Trainer:
             float(settings.floor),
         )
         self.random = np.random.default_rng(settings.seed)
+        self._passes, self._best_score = 0, -1.0
+        self._mean: list[np.ndarray] = []
+        self._best: list[np.ndarray] = []
 
-    def run(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Feature and string weights after each of the later epochs, averaged over them so far."""
-        for _ in range(self.settings.rounds if self.settings.variable else 0):
-            self._grow()
-            for _ in range(_SEARCH_EPOCHS):
-                self._epoch(self._sparsifying_step)
-            alive = nonzero_groups(self.strings, self.histories.parent)
-            self._move_to([h for h, kept in zip(self.histories.items, alive, strict=True) if kept])
-        weights, strings, averaged = np.zeros_like(self.learner.weights), 0 * self.strings, 0
-        for epoch in range(self.settings.epochs):
-            self._epoch(self._adagrad_step)
-            if epoch >= self.settings.epochs // 2:
-                averaged += 1
-                weights += (self.learner.weights - weights) / averaged
-                strings += (self.strings - strings) / averaged
-                yield weights, strings
+    def run(
+        self, score: Score | None, checkpoint: Checkpoint, progress: Progress | None
+    ) -> Weights:
+        """The weights averaged over the later epochs: up to the last, or the best by `score`."""
+        settings = self.settings
+        rounds = settings.passes - settings.epochs
+        first = checkpoint.load(self._restore) or 0
+        for passes in range(first + 1, settings.passes + 1):
+            self._passes = passes
+            if self._passes <= rounds:
+                self._search()
+            else:
+                self._epoch(self._adagrad_step)
+            if (averaged := self._passes - rounds - settings.epochs // 2) > 0:
+                self._average(averaged, score)
+            if self._passes < settings.passes:
+                checkpoint.save(self._state)
+            if progress is not None:
+                progress(self._passes, settings.passes)
+        weights, strings = self._best or self._mean
+        return weights, strings
+
+    def _search(self) -> None:
+        self._grow()
+        self._epoch(self._sparsifying_step)
+        alive = nonzero_groups(self.strings, self.histories.parent)
+        self._move_to([h for h, kept in zip(self.histories.items, alive, strict=True) if kept])
+
+    def _average(self, epochs: int, score: Score | None) -> None:
+        latest = self.learner.weights, self.strings
+        self._mean = self._mean or [np.zeros_like(weights) for weights in latest]
+        for mean, weights in zip(self._mean, latest, strict=True):
+            mean += (weights - mean) / epochs
+        if score is not None and (reached := score(*self._mean)) > self._best_score:
+            self._best, self._best_score = [mean.copy() for mean in self._mean], reached
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.learner.weights, self.strings, self.learner.squares, self.squares]
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "passes": self._passes,
+            "histories": self.histories.items,
+            "arrays": self._arrays(),
+            "mean": self._mean,
+            "best": self._best,
+            "best_score": self._best_score,
+            "random": self.random.bit_generator.state,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> int:
+        self._move_to(saved_histories(state["histories"], self.tags).items)
+        for array, saved in zip(self._arrays(), state["arrays"], strict=True):
+            refill(array, saved)
+        self._mean, self._best, self._best_score = state["mean"], state["best"], state["best_score"]
+        for pair in filter(None, (self._mean, self._best)):
+            shapes = [array.shape for array in (*pair, *self._arrays()[:2])]
+            require(shapes[:2] == shapes[2:], "the averaged weights have the wrong shape")
+        self.random.bit_generator.state = state["random"]
+        return int(state["passes"])
 
     def _occurrences(self) -> np.ndarray:
         arcs = self.histories.count_arcs(self.data.gold, self.data.offsets)
@@ -182,7 +227,6 @@ class Trainer:
             gradient = histories.string_counts(counts)
             gradient += self.settings.l2 * len(batch) / len(order) * self.strings
             update(gradient if weighted is None else gradient * weighted, len(batch))
-        self.after_epoch()
 
     def _adagrad_step(self, gradient: np.ndarray, sentences: int) -> None:
         self.squares += gradient**2

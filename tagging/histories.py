@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from ..core.errors import InputError
 from ..core.kernels import kernel
+from ..core.saving import require, require_indices
 from .automaton import Automaton
 
 History = tuple[int, ...]
@@ -114,3 +115,12 @@ def _add_paths(
 ) -> None:
     for sentence in range(len(offsets) - 1):
         add_path(next_state, start, gold[offsets[sentence] : offsets[sentence + 1]], 1.0, counts)
+
+
+def saved_histories(saved: list[list[int]], tags: int) -> Histories:
+    items = [tuple(history) for history in saved]
+    symbols = [tag for h in items for tag in (h[1:] if h[:1] == (BEGIN,) else h)]
+    require_indices(np.array([0, *symbols]), tags, "the histories' tags")
+    histories = Histories(items, tags)
+    require(histories.items == items, "the histories must be sorted and closed")
+    return histories

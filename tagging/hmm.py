@@ -16,7 +16,7 @@ from .tagger import Tagger, as_words, require_setting, saved_scores, saved_strin
 
 # Where every tagging is impossible, as under MLE, decode the one with the fewest impossible steps.
 _IMPOSSIBLE_STEP = -1000.0
-DEFAULT_BEAM = 8.0
+DEFAULT_BEAM = 6.0  # as accurate as 8 on the dev sets of ud/en and ud/eu
 
 
 class HMMTagger(Tagger):

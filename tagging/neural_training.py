@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core import torch_state
+from ..core.checkpoint import Checkpoint
 from .data import Progress
 from .tagger import require_setting
 
@@ -84,6 +86,7 @@ def fit(
     offsets: np.ndarray,
     settings: NeuralSettings,
     score: Callable[[], float] | None,
+    checkpoint: Checkpoint,
     progress: Progress | None,
 ) -> None:
     """Minimize a batch's summed `loss` with Adam; with a `score`, keep the best later epoch."""
@@ -93,7 +96,21 @@ def fit(
     optimizers += [torch.optim.SparseAdam([table]) for table in sparse]
     random, best, kept = np.random.default_rng(settings.seed), -np.inf, None
     tokens = min(_TRAINING_TOKENS, offsets[-1] // _LEAST_BATCHES + 1)
-    for epoch in range(settings.epochs):
+
+    def restore(state: dict[str, Any]) -> int:
+        nonlocal best, kept
+        torch_state.restore(module, optimizers, state)
+        random.bit_generator.state = state["random"]
+        if state["best"] is not None:
+            best, kept = state["best_score"], torch_state.as_tensors(state["best"])
+        return int(state["epochs"])
+
+    def capture() -> dict[str, Any]:
+        own = {"epochs": epoch + 1, "random": random.bit_generator.state}
+        own |= {"best": kept and torch_state.as_arrays(kept), "best_score": kept and best}
+        return own | torch_state.capture(module, optimizers)
+
+    for epoch in range(checkpoint.load(restore) or 0, settings.epochs):
         module.train()
         epoch_batches = list(batches(offsets, tokens, random))
         for step, batch in enumerate(epoch_batches):
@@ -107,9 +124,10 @@ def fit(
         module.eval()
         if score is not None and epoch >= settings.epochs // 2 and (reached := score()) >= best:
             best, kept = reached, deepcopy(module.state_dict())
+        checkpoint.save(capture)
         if progress is not None:
             progress(epoch + 1, settings.epochs)
     if kept is not None:
         module.load_state_dict(kept)
     module.zero_grad()
-    module.requires_grad_(False)
+    module.eval().requires_grad_(False)

@@ -9,6 +9,7 @@ from ..smoothing import Counts, Method
 from .data import Index
 
 LONGEST_SUFFIX = 10
+_USUAL_CUT = LONGEST_SUFFIX - 4  # most unknown words share about four letters with a rare one
 _RARE = 10  # words seen at most this often stand in for the unknown
 _VARIANT = "="  # marks a class of case variants; no kind of word has this letter
 _VARIANT_SHARE = 0.5
@@ -31,12 +32,16 @@ def _ending(word: str) -> str:
 
 def classify(word: str, classes: dict[str, int]) -> int:
     """The one class of an unknown word."""
-    if (variant := classes.get(word.lower() + _kind(word) + _VARIANT)) is not None:
+    kind = _kind(word)
+    if (variant := classes.get(f"{word.lower()}{kind}{_VARIANT}")) is not None:
         return variant
-    ending = _ending(word)
-    while ending not in classes:
-        ending = ending[1:]
-    return classes[ending]
+    ending, cut = word[-LONGEST_SUFFIX:].rjust(LONGEST_SUFFIX) + kind, _USUAL_CUT
+    while (found := classes.get(ending[cut:])) is None:
+        cut += 1
+    if cut == _USUAL_CUT:
+        while cut and (longer := classes.get(ending[cut - 1 :])) is not None:
+            found, cut = longer, cut - 1
+    return found
 
 
 def fit_classes(words: Sequence[str], seen: np.ndarray, method: Method) -> tuple[Index, np.ndarray]:

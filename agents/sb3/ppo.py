@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecMonitor
 
+from ...core import torch_state
+from ...core.checkpoint import Checkpoint
 from ...core.saving import StrPath
-from ...corpus.trees import Treebank, load_treebank, words_of
+from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
 from ...envs.reward import Costs, Reward, RewardFunction, checked_reward, choose_reward
 from ...envs.task import whole
 from ...envs.weights import FIGURE_OF_MERIT
 from ...grammar import Grammar
-from ..checkpoint import Checkpoint, fingerprint
+from ..epochs import Epochs, run_of
 from ..holding_out import split
 from ..parser import Parser, load_model
 from ..policy_training import Epoch
@@ -51,8 +53,8 @@ def train_ppo(
         steps: of the environment, over ten rounds.
         warm: first imitate the oracle.
         tensorboard: a folder for logs.
-        checkpoint: a file to write after each round, and to go on from if it exists. It keeps the
-            actor; the critic and the optimizer start afresh.
+        checkpoint: a file to keep the networks and the optimizer in between rounds, and to go on
+            from if it exists. The episodes that were under way then start afresh.
     """
     steps, reward = whole("steps", steps, 1, 2**62), choose_reward(alpha, reward)
     progress, log = progress or (lambda *_: None), log or (lambda _: None)
@@ -76,33 +78,38 @@ def train_ppo(
     policy: Any = agent.policy
     if tensorboard is not None:
         agent.set_logger(configure(str(tensorboard), ["tensorboard"]))
-    origin = {"algorithm": "ppo", "trees": len(trees), "seed": seed, "steps": steps, "warm": warm}
+    origin = {"algorithm": "ppo", "treebank": name_of_treebank(treebank), "trees": len(trees)}
+    origin |= {"seed": seed, "steps": steps, "warm": warm}
     origin |= asdict(reward) if isinstance(reward, Reward) else {}
-    run = fingerprint(trees, grammar, origin)
+    stage = Checkpoint(checkpoint, "ppo", run_of(trees, grammar, origin))
 
     def judged(number: int) -> tuple[Priority, Epoch]:
         priority = Priority(FIGURE_OF_MERIT, None, None, _BUDGET, origin, policy.chooser())
         figures = _judge(grammar, priority, held_out, reward)
         return priority, Epoch(number, 0.0 if number else None, *figures)
 
-    if checkpoint is not None and Path(checkpoint).exists():
-        state = Checkpoint.load(checkpoint, grammar, run, None)
-        policy.load_chooser(state.current.chooser)
-    else:
+    def restore(saved: dict[str, Any]) -> Epochs:
+        torch_state.restore(policy, [policy.optimizer], saved)
+        return Epochs.from_state(saved, grammar, None)
+
+    def capture(epochs: Epochs) -> dict[str, Any]:
+        return epochs.state() | torch_state.capture(policy, [policy.optimizer])
+
+    state = stage.load(restore)
+    if state is None:
         if start is not None:
             policy.load_chooser(start)
         elif warm:
             progress("Imitating the oracle", 0, 1)
             warm_start(policy, env.native.envs[0], episodes=min(1000, len(practice)), seed=seed)
         priority, line = judged(0)
-        state = Checkpoint(run, priority, priority, [line])
+        state = Epochs(priority, priority, [line])
     for line in state.history:
         log(line)
     rounds = min(_ROUNDS, -(-steps // (agent.n_steps * _ENVS)))
     agent.num_timesteps = steps * (len(state.history) - 1) // rounds
     for number in range(len(state.history), rounds + 1):
-        if checkpoint is not None:
-            state.save(checkpoint)
+        stage.save(partial(capture, state))
         agent.learn(
             max(1, steps * number // rounds - agent.num_timesteps), reset_num_timesteps=False
         )

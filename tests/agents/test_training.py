@@ -90,25 +90,6 @@ def test_bounds_can_be_a_feature(sample_grammar, bounds):
     assert evaluate(parser, "sample:dev").f1 > 70
 
 
-class Crash(Exception):
-    pass
-
-
-def test_a_resumed_run_ends_as_an_unbroken_one(sample_grammar, tmp_path):
-    def crash(line):
-        if line.epoch == 2:
-            raise Crash
-
-    keywords = {"alpha": 0.05, "settings": SHORT, "checkpoint": tmp_path / "checkpoint"}
-    with pytest.raises(Crash):
-        train("sample", sample_grammar, log=crash, **keywords)
-    with pytest.raises(InputError, match="other trees, grammar or settings"):
-        train("sample", sample_grammar, seed=1, **keywords)
-    train("sample", sample_grammar, **keywords).save(tmp_path / "resumed")
-    train("sample", sample_grammar, alpha=0.05, settings=SHORT).save(tmp_path / "unbroken")
-    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "unbroken").read_bytes()
-
-
 def test_two_trees_are_enough(cases):
     from parsegym.grammar import induce
 

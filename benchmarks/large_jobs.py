@@ -1,0 +1,112 @@
+"""The commands as whole processes: on two cores, on a million sentences, on two ranks, and killed.
+
+python benchmarks/large_jobs.py jobs | million | ranks | kills
+"""
+
+import filecmp
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+from shared import grammar
+
+from parsegym import Parser
+from parsegym.corpus import read_text
+
+OUT = Path("out/large_jobs")
+ALONE = [sys.executable, "-m", "parsegym"]
+TWO_RANKS = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+TWO_RANKS += ["--master-addr", "127.0.0.1", "-m", "parsegym"]
+
+
+def run(*arguments, launcher=ALONE):
+    """Seconds on the wall and on the CPU, and the largest process's peak megabytes."""
+    began = time.perf_counter()
+    with subprocess.Popen([*launcher, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def text(sentences, longest):
+    """CRAFT's sentences in a cycle. Each starts with a new word, which no cache can have seen."""
+    path = OUT / f"{sentences}.txt"
+    rests = [" ".join(words[1:]) for words in read_text("craft:train") if len(words) <= longest]
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(
+            f"Abc{k} {rest}\n" for k, rest in enumerate(islice(cycle(rests), sentences))
+        )
+    return path
+
+
+def jobs():
+    source = text(100_000, 500)
+    run("parse", "sample", "--out", OUT / "warm")
+    one = run("parse", source, "--out", OUT / "one")[0]
+    print(f"One process: {one:.1f} s", flush=True)
+    for name, options, launcher in (
+        ("--jobs 2", ["--jobs", 2], ALONE),
+        ("torchrun", [], TWO_RANKS),
+    ):
+        two = run("parse", source, "--out", OUT / "two", *options, launcher=launcher)[0]
+        is_same = filecmp.cmp(OUT / "one", OUT / "two", shallow=False)
+        print(f"{name}: {two:.1f} s, {one / two:.2f} times; identical: {is_same}", flush=True)
+
+
+def million():
+    run("parse", "sample", "--out", OUT / "warm")
+    for sentences in (100_000, 1_000_000):
+        wall, cpu, megabytes = run("parse", text(sentences, 15), "--out", OUT / "trees")
+        print(f"{sentences:,}: {wall:.1f} s, {cpu:.1f} s of CPU, {megabytes:.0f} MB", flush=True)
+
+
+def training(treebank, *options):
+    grammar("default")
+    return "train", treebank, "--model", "out/grammars/default.grammar", "--alpha", 0.003, *options
+
+
+def ranks():
+    run(*training("sample", "--epochs", 1, "--out", OUT / "warm"))
+    for seed in range(3):
+        for name, launcher in (("one", ALONE), ("two", TWO_RANKS)):
+            command = training("craft:train", "--seed", seed, "--out", OUT / name)
+            seconds = run(*command, launcher=launcher)[0]
+            reward = max(line["reward"] for line in Parser.load(OUT / name).priority.origin["log"])
+            print(f"Seed {seed}, {name}: held-out reward {reward:.4f}, {seconds:.0f} s", flush=True)
+        print("Identical:", filecmp.cmp(OUT / "one", OUT / "two", shallow=False))
+
+
+def kills():
+    """Each life is cut at a random moment, from its start to well past its first checkpoint."""
+    rng = random.Random(0)
+    neural = "--priority", "neural", "--scorer-epochs", 60, "--epochs", 30
+    for name, command in (
+        ("linear", training("craft:dev", "--epochs", 80)),
+        ("neural", training("sample", *neural)),
+    ):
+        run(*command, "--epochs", 1, "--scorer-epochs", 1, "--out", OUT / "warm")
+        start = run(*command, "--epochs", 0, "--scorer-epochs", 1, "--out", OUT / "warm")[0]
+        whole = run(*command, "--out", OUT / "unbroken")[0]
+        resuming = [*map(str, command), "--resume", "--out", str(out := OUT / f"killed-{name}")]
+        states = set()
+        for _ in range(20):
+            with subprocess.Popen([*ALONE, *resuming], stderr=subprocess.DEVNULL) as process:
+                time.sleep(rng.uniform(0, start + whole / 8))
+                assert process.poll() is None, "it ended before the twentieth kill"
+                process.kill()
+            if (checkpoint := Path(f"{out}.checkpoint")).exists():
+                states.add(checkpoint.stat().st_mtime_ns)
+        run(*resuming)
+        is_same = filecmp.cmp(out, OUT / "unbroken", shallow=False)
+        print(f"{name}: 20 kills, {len(states)} checkpoints; identical: {is_same}", flush=True)
+
+
+if __name__ == "__main__":
+    shutil.rmtree(OUT := OUT / sys.argv[1], ignore_errors=True)
+    OUT.mkdir(parents=True)
+    {"jobs": jobs, "million": million, "ranks": ranks, "kills": kills}[sys.argv[1]]()

@@ -1,0 +1,125 @@
+"""The state of an unfinished job, from which it can go on."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import saving
+from .errors import InputError
+from .saving import Saved, StrPath
+from .team import team
+
+KIND = "checkpoint"
+REST = 9.0  # times as long as the last save took, so that saving is at most a tenth of a job
+
+Built = TypeVar("Built")
+
+
+def fingerprint(*parts: Any) -> str:
+    """What tells one run from another. A part is an array, or anything that JSON can hold."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype.str}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(json.dumps(part, sort_keys=True, default=str).encode())
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """One stage's place in a file that a job's stages share. With no path it keeps nothing.
+
+    A state is arrays and what JSON can hold, nested in lists and in dicts with keys of text.
+
+    Args:
+        run: a `fingerprint` of the data and the settings.
+        delay: seconds before the first save is due.
+    """
+
+    def __init__(
+        self, path: StrPath | None = None, stage: str = "", run: str = "", delay: float = 0.0
+    ) -> None:
+        self._path, self._stage, self._run = path, stage, run
+        self._due = time.monotonic() + delay
+
+    @property
+    def is_due(self) -> bool:
+        return self._path is not None and team().leads and time.monotonic() >= self._due
+
+    def load(self, restore: Callable[[Any], Built]) -> Built | None:
+        """`restore` of the stage's state, if there is one. Its complaints name the file."""
+        if self._path is None or (saved := team().from_leader(self._read)) is None:
+            return None
+        if self._stage not in saved.fields:
+            return None
+        with saving.blamed_on(self._path, KIND):
+            stage = saved.part(self._stage)
+            if stage.fields["run"] != self._run:
+                raise InputError(
+                    "is the checkpoint of a run with other data or settings. "
+                    "Give the same ones, or delete it to start afresh."
+                )
+            is_whole = stage.fields["digest"] == _digest(stage.fields["state"], stage.arrays)
+            saving.require(is_whole, "its checksum is wrong")
+            return restore(_unpack(stage.fields["state"], stage.arrays))
+
+    def save(self, state: Callable[[], Any]) -> None:
+        """Keep `state()`, if a save is due."""
+        if self._path is None or not self.is_due:
+            return
+        began, arrays = time.monotonic(), dict[str, np.ndarray]()
+        packed = _pack(state(), arrays)
+        fields = {"run": self._run, "state": packed, "digest": _digest(packed, arrays)}
+        saved = Saved(KIND, {}, {}).with_part(self._stage, Saved("stage", fields, arrays))
+        if earlier := self._read():
+            for stage in earlier.fields.keys() - {self._stage}:
+                saved = saved.with_part(stage, earlier.part(stage))
+        saving.save(self._path, saved)
+        self._due = (now := time.monotonic()) + REST * (now - began)
+
+    def _read(self) -> Saved | None:
+        if self._path is None or not Path(self._path).exists():
+            return None
+        return saving.load(Path(self._path), {KIND: lambda saved: saved})
+
+
+NO_CHECKPOINT = Checkpoint()
+
+
+def _digest(packed: Any, arrays: dict[str, np.ndarray]) -> str:
+    return fingerprint(packed, *(arrays[name] for name in sorted(arrays)))
+
+
+def _pack(state: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(state, np.ndarray):
+        arrays[name := str(len(arrays))] = state
+        return {"$array": name}
+    if isinstance(state, dict):
+        return {key: _pack(value, arrays) for key, value in state.items()}
+    if isinstance(state, list | tuple):
+        return [_pack(value, arrays) for value in state]
+    return state.item() if isinstance(state, np.generic) else state
+
+
+def _unpack(packed: Any, arrays: dict[str, np.ndarray]) -> Any:
+    unpack = partial(_unpack, arrays=arrays)
+    if isinstance(packed, list):
+        return [*map(unpack, packed)]
+    if not isinstance(packed, dict):
+        return packed
+    if "$array" in packed:
+        return arrays[packed["$array"]]
+    return {key: unpack(value) for key, value in packed.items()}
+
+
+def refill(array: np.ndarray, saved: np.ndarray) -> None:
+    """Copy a saved array into the one that compiled code will see."""
+    saving.require(saved.shape == array.shape, "an array has the wrong shape")
+    array[...] = saved

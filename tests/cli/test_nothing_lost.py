@@ -1,0 +1,135 @@
+import gzip
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from processes import finish, started, wait_for
+
+from parsegym.cli import main, parse_output, sentences
+from parsegym.core import checkpoint
+from parsegym.corpus import read_text, read_trees, write_trees
+
+RELEASED = Path(__file__).parents[1] / "released"
+LINES = [" ".join(words).encode() + b"\n" for words in read_text("sample:dev")]
+
+
+@pytest.fixture
+def parse(tmp_path, monkeypatch, capfd):
+    """Parses these lines to a file, with a checkpoint after every batch."""
+    monkeypatch.setattr(parse_output, "DELAY", 0)
+    monkeypatch.setattr(checkpoint, "REST", 0)
+
+    def parse(lines, out, *options):
+        (tmp_path / "text").write_bytes(b"".join(lines))
+        arguments = ["--model", RELEASED / "latent.grammar", "--batch-size", 4, *options]
+        status = main(
+            [*map(str, ["parse", tmp_path / "text", "--out", tmp_path / out, *arguments])]
+        )
+        return status, capfd.readouterr().err
+
+    return parse
+
+
+@pytest.mark.parametrize("out", ["trees", "trees.gz"])
+def test_a_parse_goes_on_once_its_bad_line_is_mended(parse, tmp_path, out):
+    (tmp_path / out).write_text("earlier trees")
+    status, err = parse([*LINES[:21], b"\xff\n", *LINES[22:]], out)
+    assert status == 2 and "text:22: " in err and "Add --resume" in err
+    assert (tmp_path / out).read_text() == "earlier trees"
+    assert "is an unfinished run" in parse(LINES, out)[1]
+    assert "other data or settings" in parse(LINES, out, "--resume", "--json")[1]
+    assert "first 20 sentences are not those" in parse(LINES[1:], out, "--resume")[1]
+    with (tmp_path / f"{out}.partial").open("ab") as partial:
+        partial.write(b"(TOP (S (half a line")
+    assert parse(LINES, out, "--resume")[0] == parse(LINES, "unbroken")[0] == 0
+    written = (gzip.decompress if out.endswith(".gz") else bytes)((tmp_path / out).read_bytes())
+    assert written == (tmp_path / "unbroken").read_bytes()
+    assert {path.name for path in tmp_path.iterdir()} == {"text", out, "unbroken"}
+
+
+def test_a_released_checkpoint_of_a_parse_goes_on(parse, tmp_path):
+    shutil.copy(RELEASED / "parse.checkpoint", tmp_path / "trees.checkpoint")
+    assert "trees.partial: is missing" in parse(LINES, "trees", "--resume")[1]
+    shutil.copy(RELEASED / "parse.partial", tmp_path / "trees.partial")
+    assert parse(LINES, "trees", "--resume")[0] == 0
+    assert [t.leaves() for t in read_trees(tmp_path / "trees")] == list(read_text("sample:dev"))
+
+
+def test_ctrl_c_says_how_to_go_on(tmp_path):
+    out = tmp_path / "model"
+    command = "train", "sample", "--model", RELEASED / "latent.grammar", "--epochs", 999
+    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with started(*command, "--out", out, prelude=prelude) as process:
+        while b"epoch 2" not in (line := process.stderr.readline()):
+            assert line
+        process.send_signal(signal.SIGINT)
+        status, _, err = finish(process)
+    assert status == 130 and "Interrupted.\nThe work so far is in" in err
+    assert [path.name for path in tmp_path.iterdir()] == ["model.checkpoint"]
+
+
+def test_a_killed_run_resumes_to_the_same_model_and_leaves_no_litter(tmp_path):
+    command = ["tagger", "train", "sample", "--kind", "vocrf", "--epochs", "200", "--out"]
+    with started(*command, tmp_path / "resumed") as process:
+        wait_for(tmp_path / "resumed.checkpoint", process)
+    assert not (tmp_path / "resumed").exists()
+    (tmp_path / ".resumed.checkpoint.123.partial").touch()
+    assert main([*command, str(tmp_path / "resumed"), "--resume"]) == 0
+    assert main([*command, str(tmp_path / "unbroken")]) == 0
+    resumed, unbroken = (path.read_bytes() for path in tmp_path.iterdir())
+    assert resumed == unbroken
+
+
+@pytest.mark.parametrize("command", [("grammar", "sample"), ("parse", "sample")])
+def test_a_full_disk_is_named_and_keeps_the_old_file(command, tmp_path):
+    import resource
+
+    arguments = [*command, "--out", str(out := tmp_path / "out")]
+    assert main(arguments) == 0
+    before = out.read_bytes()
+    limit = f"import resource; resource.setrlimit({resource.RLIMIT_FSIZE}, (5000, 5000))"
+    with started(*arguments, prelude=limit) as process:
+        status, _, err = finish(process)
+    assert (status, err) == (1, f"{out}: File too large\n")
+    assert out.read_bytes() == before and list(tmp_path.iterdir()) == [out]
+
+
+def test_a_closed_pipe_ends_the_command_quietly(tmp_path):
+    (tmp_path / "text").write_bytes(b"".join(LINES * 300))
+    with started("parse", tmp_path / "text") as process:
+        assert process.stdout.readline().startswith(b"(TOP")
+        process.stdout.close()
+        assert process.wait(100) == 1
+        assert not process.stderr.read().replace(b"Compiling", b"\0").partition(b"\0")[0]
+
+
+def test_accents_pass_through_in_an_ascii_locale(tmp_path):
+    (folder := tmp_path / "é é").mkdir()
+    (folder / "ü.txt").write_text("Zoë slept .\n", "utf-8")
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with started("parse", folder, "--out", folder.with_name("ö"), env=locale) as process:
+        assert finish(process)[0] == 0
+    assert "Zoë" in (tmp_path / "ö").read_text("utf-8")
+
+
+@pytest.mark.parametrize("command", [["grammar"], ["parse"], ["train", "--model", "english"]])
+def test_an_input_is_never_written_over(command, tmp_path, capfd):
+    write_trees(read_trees("sample:dev"), path := tmp_path / "trees")
+    assert main([*command, str(path), "--out", str(path)]) == 2
+    assert "is an input" in capfd.readouterr().err
+
+
+def test_raw_text_with_no_blank_line_is_split_as_it_comes(tmp_path, monkeypatch):
+    text = 'Dr. Lee left at\n5 p.m. on Monday. "Why?" she\nasked. It rained. The\nend came.\n' * 40
+    (tmp_path / "raw").write_text(text)
+    whole = list(sentences.raw_sentences(str(tmp_path / "raw"), True))
+    monkeypatch.setattr(sentences, "_WINDOW", 100)
+    (tmp_path / "raw").write_bytes(text.encode() + b"\xff")
+    seen = []
+    with pytest.raises(ValueError, match="not UTF-8"):
+        seen.extend(sentences.raw_sentences(str(tmp_path / "raw"), True))
+    assert len(whole) == 160 and len(seen) > 150
+    assert json.dumps(seen) == json.dumps(whole[: len(seen)])
