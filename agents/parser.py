@@ -45,7 +45,7 @@ class Parser(ParserI):
     Args:
         grammar: the grammar.
         priority: a trained or hand-written priority, if there is one.
-        search: a name from docs/searches.md; by default `learned` with a priority, or else `cky`.
+        search: a name from docs/parsing.md; by default `learned` with a priority, or else `cky`.
         max_length: longer sentences get a flat tree.
         tagger: an NLTK tagger, whose tags are kept wherever none are given.
         options: the search's own, such as `effort` for `learned`.

@@ -36,7 +36,7 @@ def trained(name):
         return tagger
 
     full = cached(f"{name}-networks", with_networks)
-    plain = settings | {"characters": False, "dropout": 0, "epochs": epochs // 2}
+    plain = settings | {"characters": False, "dropout": 0}
     return full, cached(f"{name}-plain", lambda: BiLSTMCRFTagger.train(train, **plain))
 
 

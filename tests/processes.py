@@ -29,7 +29,7 @@ def finish(process, given=None):
 
 
 @contextmanager
-def two_ranks(*arguments):
+def two_ranks(*arguments, prelude=""):
     """Does what torchrun does, whose own store would listen on every address."""
     from torch.distributed import TCPStore
 
@@ -44,8 +44,8 @@ def two_ranks(*arguments):
         "GLOO_SOCKET_IFNAME": "lo",
     }
     with (
-        started(*arguments, env=shared | {"RANK": "0"}) as first,
-        started(*arguments, env=shared | {"RANK": "1"}) as second,
+        started(*arguments, prelude=prelude, env=shared | {"RANK": "0"}) as first,
+        started(*arguments, prelude=prelude, env=shared | {"RANK": "1"}) as second,
     ):
         yield first, second
 

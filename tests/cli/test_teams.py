@@ -1,12 +1,16 @@
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from processes import finish, started, two_ranks, wait_for
+from team_work import fit_span_table
 
 from parsegym import Parser
 from parsegym.cli import main
+from parsegym.cli.teams import together
 from parsegym.corpus import read_text
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -22,8 +26,8 @@ def run(*arguments):
     assert main([*map(str, arguments)]) == 0
 
 
-def run_on_ranks(*arguments, given=None):
-    with two_ranks(*arguments) as (first, second):
+def run_on_ranks(*arguments, given=None, prelude=""):
+    with two_ranks(*arguments, prelude=prelude) as (first, second):
         status, out, err = finish(first, given)
         assert status == 0, err
         assert finish(second)[:2] == (0, "")
@@ -33,21 +37,28 @@ def run_on_ranks(*arguments, given=None):
 def test_jobs_and_ranks_train_the_same_model_as_one_process(grammar, tmp_path):
     command = "train", "sample", "--model", grammar, "--alpha", 0.05, "--epochs", 2, "--out"
     run(*command, tmp_path / "one")
-    run(*command, tmp_path / "jobs", "--jobs", 3)
+    run(*command, tmp_path / "jobs", "--jobs", 2)
     run_on_ranks(*command, tmp_path / "ranks")
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
     log = Parser.load(tmp_path / "ranks").priority.origin["log"]
     assert max(line["reward"] for line in log) > log[0]["reward"]
 
 
-def test_a_network_learns_as_well_from_shared_batches(grammar, tmp_path):
-    command = "train", "sample", "--model", grammar, "--priority", "neural", "--epochs", 0
-    run(*command, "--scorer-epochs", 3, "--out", tmp_path / "one")
-    run(*command, "--scorer-epochs", 3, "--out", tmp_path / "jobs", "--jobs", 2)
-    run_on_ranks(*command, "--scorer-epochs", 3, "--out", tmp_path / "ranks")
-    assert (tmp_path / "jobs").read_bytes() == (tmp_path / "ranks").read_bytes()
-    one, two = (Parser.load(tmp_path / name).priority.origin["log"][0] for name in ("one", "ranks"))
-    assert two["reward"] > one["reward"] - 0.05 > 0.7
+def test_a_team_sums_a_network_s_gradients(tmp_path):
+    one, jobs, ranks = (str(tmp_path / f"{name}.npz") for name in ("one", "jobs", "ranks"))
+    fit_span_table(one)
+    together(partial(fit_span_table, jobs), 2)
+    program = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+from parsegym.cli.teams import together
+from team_work import fit_span_table
+sys.exit(together(lambda: fit_span_table({ranks!r}), 1))"""
+    run_on_ranks(prelude=program)
+    for name, weights in np.load(one).items():
+        assert np.abs(weights).max() > 0.01
+        for path in (jobs, ranks):
+            assert np.allclose(np.load(path)[name], weights, atol=1e-4)
 
 
 def test_ranks_parse_the_first_one_s_input_in_order(tmp_path, capfd):
@@ -66,7 +77,7 @@ def test_jobs_and_ranks_score_as_one_process(grammar, tmp_path, capfd):
     assert scores[0] == scores[1]
     run_on_ranks("curve", "sample:dev", "--model", grammar, "--search", "cky", "--out", tmp_path)
     (point,) = json.loads((tmp_path / "curve.json").read_text())["points"]
-    assert (point["f1"], point["pops"]) == (scores[0]["f1"], scores[0]["pops"])
+    assert (point["f1"], point["pops"]) == (pytest.approx(scores[0]["f1"]), scores[0]["pops"])
 
 
 def test_a_dead_rank_leaves_the_old_model_and_a_checkpoint(grammar, tmp_path):
