@@ -131,7 +131,7 @@ class BiLSTMCRFTagger(Tagger):
         architecture: str = "bilstm",
         *,
         local: bool = False,
-        cross_entropy: float = 1.0,
+        cross_entropy: float = 10.0,
         epochs: int = 6,
         dev: Corpus | None = None,
         checkpoint: StrPath | None = None,
@@ -143,6 +143,7 @@ class BiLSTMCRFTagger(Tagger):
             architecture: "cnn", "bilstm" or "seq2seq".
             local: Train the local baseline, on cross-entropy alone.
             cross_entropy: The weight of the gold tags' cross-entropy beside the frozen energy.
+                The paper's 1 is over a point less accurate on ccg's dev set.
             checkpoint: As for `train`. The CRF and its networks may share one file.
         """
         require_architecture(architecture)

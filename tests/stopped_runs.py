@@ -73,4 +73,4 @@ def bilstm_crf(**keywords):
 
     keywords |= {"dev": tagged()[12:], "epochs": 3}
     crf = BiLSTMCRFTagger.train(tagged()[:12], width=4, hidden=4, characters=False, **keywords)
-    return crf.train_network(tagged()[:12], "cnn", **keywords)
+    return crf.train_network(tagged()[:12], "cnn", cross_entropy=1.0, **keywords)
