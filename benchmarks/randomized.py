@@ -104,7 +104,9 @@ def latent_grammar() -> None:
     size, posteriors = len(latent.symbols), Posteriors(latent)
     unary = np.zeros((size, size))
     unary[*latent.unary.T] = np.exp(latent.unary_logp)
-    chains = np.linalg.inv(np.eye(size) - unary).clip(0)
+    chains = np.eye(size)
+    for _ in range(7):  # a sum of powers keeps its zeros, which an inverse would fill with noise
+        chains, unary = chains + chains @ unary, unary @ unary
     pairs, pair_of = np.unique(latent.binary[:, 1:], axis=0, return_inverse=True)
     weights = np.zeros((size, len(pairs) + 1))
     weights[latent.binary[:, 0], pair_of] = np.exp(latent.binary_logp)
@@ -119,7 +121,7 @@ def latent_grammar() -> None:
 
     problems = []
     for words in [tree.leaves() for tree in trees("craft:dev", 10) if len(tree.leaves()) >= 6][
-        ::25
+        ::10
     ]:
         axioms, n = latent.axioms(words), len(words)
         lexical = np.zeros((n, size))
@@ -129,6 +131,12 @@ def latent_grammar() -> None:
         terminals = torch.tensor(lexical @ chains.T).log().float()[None]
         coarse = next(posteriors.sums([axioms]))[1].log_posteriors(posteriors.rules.longest)
         guide = torch.tensor(coarse[..., latent.label_of] + shares).float()[None]
+        # Over one word, the word itself says how a label divides among its symbols.
+        own = np.exp(shares) * (lexical @ chains.T)
+        totals = own @ (latent.label_of[:, None] == latent.label_of)
+        posterior = np.exp(coarse[np.arange(n), np.arange(n) + 1][:, latent.label_of])
+        leaves = torch.tensor(posterior * own / totals.clip(1e-300)).log().float()
+        guide[0, np.arange(n), np.arange(n) + 1] = leaves
         problems.append((words, terminals, guide))
     latent.log_probability(problems[0][0])
     want, seconds, _ = cost(lambda: [latent.log_probability(words) for words, _, _ in problems])

@@ -123,16 +123,15 @@ def fill_inside(
     chart: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """Fill `chart` from `leaves` (symbols, length * group + lanes); count items in `found`.
+    """Fill `chart`, which holds zeros, from `leaves`; count items in `found`.
 
+    `leaves` is (symbols, length * group + lanes).
     `mask` is empty, or laid out like the chart and holding the semiring's zero and one.
     """
     length, group, base, row = layout
     pending, total, joined, _ = scratch
     lanes = lane_count(chart)
     zero = splat(chart, semiring.zero)
-    for symbol in range(1, len(base) + 1):
-        store(chart, (base[symbol] if symbol < len(base) else len(chart)) - lanes, zero)
     for width in range(1, length + 1):
         spans = (length - width + 1) * group
         for first in range(0, spans, lanes):

@@ -142,6 +142,7 @@ class Chart:
         sizes = np.where(rules.wide, row[-1], row[2]) + lanes
         self.layout = Layout(length, group, np.cumsum(sizes) - sizes, row)
         self.inside = aligned(int(sizes.sum()), sweep.dtype)
+        self.inside.fill(zero)  # spare lanes read ahead, and even zero times a stray NaN is NaN
 
         self._leaves = np.full((rules.symbols, length * group + lanes), zero, sweep.dtype)
         self._positions = []

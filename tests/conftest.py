@@ -1,4 +1,6 @@
+import ctypes
 import os
+import platform
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,10 @@ from hypothesis import settings
 
 # Tests run one process a core, so thread pools inside them would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+if platform.libc_ver()[0] == "glibc":
+    # Fresh memory is filled with NaN's bits, so that a kernel which reads it before writing fails.
+    ctypes.CDLL(None).mallopt(-6, 0x100)  # M_PERTURB
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

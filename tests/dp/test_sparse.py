@@ -6,7 +6,9 @@ import pytest
 from nltk import Nonterminal
 from random_grammars import best_logprob, derivations, random_pcfg, random_sentences
 
+from parsegym.dp import sparse_sweep
 from parsegym.dp.sparse import SparseGrammar, Words
+from parsegym.grammar.bounds import Posteriors
 
 NO_UNARY = np.zeros((0, 2), int), np.zeros(0)
 
@@ -174,3 +176,14 @@ def test_bad_indices_and_shapes_are_refused():
         grammar.log_partition(Words.from_scores(np.zeros((2, 3))))
     with pytest.raises(ValueError, match=r"must be bool \(2, 3, 2\)"):
         grammar.log_partition(Words.from_scores(np.zeros((2, 2))), np.ones((2, 2, 2), bool))
+
+
+def test_posteriors_do_not_depend_on_what_memory_held(sample_grammar, sample_dev, monkeypatch):
+    monkeypatch.setattr(sparse_sweep, "aligned", lambda size, dtype: np.full(size, np.nan, dtype))
+    posteriors = Posteriors(sample_grammar)
+    for tree in sample_dev[:20]:
+        ((_, sums),) = posteriors.sums([sample_grammar.axioms(tree.leaves())])
+        table, words = sums.log_posteriors(posteriors.rules.longest), np.arange(len(tree.leaves()))
+        if sums.total > -np.inf:
+            tags = np.exp(table[words, words + 1, sample_grammar.phrase_count :]).sum(1)
+            assert not np.isnan(table).any() and np.allclose(tags, 1, atol=0.02)
