@@ -84,10 +84,10 @@ def ranks():
 def kills():
     """Each life is cut at a random moment, from its start to well past its first checkpoint."""
     rng = random.Random(0)
-    neural = "--priority", "neural", "--scorer-epochs", 60, "--epochs", 30
+    neural = "--priority", "neural", "--scorer-epochs", 30, "--epochs", 30
     for name, command in (
         ("linear", training("craft:dev", "--epochs", 80)),
-        ("neural", training("sample", *neural)),
+        ("neural", training("sample:train", *neural)),
     ):
         run(*command, "--epochs", 1, "--scorer-epochs", 1, "--out", OUT / "warm")
         start = run(*command, "--epochs", 0, "--scorer-epochs", 1, "--out", OUT / "warm")[0]
@@ -96,7 +96,7 @@ def kills():
         states = set()
         for _ in range(20):
             with subprocess.Popen([*ALONE, *resuming], stderr=subprocess.DEVNULL) as process:
-                time.sleep(rng.uniform(0, start + whole / 8))
+                time.sleep(rng.uniform(0, start + whole / 12))
                 assert process.poll() is None, "it ended before the twentieth kill"
                 process.kill()
             if (checkpoint := Path(f"{out}.checkpoint")).exists():
