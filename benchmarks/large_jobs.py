@@ -1,6 +1,6 @@
 """The commands as whole processes: on two cores, on a million sentences, on two ranks, and killed.
 
-python benchmarks/large_jobs.py jobs | million | ranks | kills
+python benchmarks/large_jobs.py jobs | million | ranks | kills [neural]
 """
 
 import filecmp
@@ -20,7 +20,9 @@ from parsegym.corpus import read_text
 
 OUT = Path("out/large_jobs")
 ALONE = [sys.executable, "-m", "parsegym"]
-TWO_RANKS = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+# torchrun listens on every address, so it gets a network of its own, which has only loopback.
+TWO_RANKS = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && GLOO_SOCKET_IFNAME=lo "$@"', "sh"]
+TWO_RANKS += [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
 TWO_RANKS += ["--master-addr", "127.0.0.1", "-m", "parsegym"]
 
 
@@ -74,39 +76,36 @@ def ranks():
     run(*training("sample", "--epochs", 1, "--out", OUT / "warm"))
     for seed in range(3):
         for name, launcher in (("one", ALONE), ("two", TWO_RANKS)):
-            command = training("craft:train", "--seed", seed, "--out", OUT / name)
+            command = training("craft:train", "--epochs", 4, "--seed", seed, "--out", OUT / name)
             seconds = run(*command, launcher=launcher)[0]
             reward = max(line["reward"] for line in Parser.load(OUT / name).priority.origin["log"])
             print(f"Seed {seed}, {name}: held-out reward {reward:.4f}, {seconds:.0f} s", flush=True)
         print("Identical:", filecmp.cmp(OUT / "one", OUT / "two", shallow=False))
 
 
-def kills():
+def kills(priority="linear"):
     """Each life is cut at a random moment, from its start to well past its first checkpoint."""
-    rng = random.Random(0)
-    neural = "--priority", "neural", "--scorer-epochs", 30, "--epochs", 30
-    for name, command in (
-        ("linear", training("craft:dev", "--epochs", 80)),
-        ("neural", training("sample:train", *neural)),
-    ):
-        run(*command, "--epochs", 1, "--scorer-epochs", 1, "--out", OUT / "warm")
-        start = run(*command, "--epochs", 0, "--scorer-epochs", 1, "--out", OUT / "warm")[0]
-        whole = run(*command, "--out", OUT / "unbroken")[0]
-        resuming = [*map(str, command), "--resume", "--out", str(out := OUT / f"killed-{name}")]
-        states = set()
-        for _ in range(20):
-            with subprocess.Popen([*ALONE, *resuming], stderr=subprocess.DEVNULL) as process:
-                time.sleep(rng.uniform(0, start + whole / 12))
-                assert process.poll() is None, "it ended before the twentieth kill"
-                process.kill()
-            if (checkpoint := Path(f"{out}.checkpoint")).exists():
-                states.add(checkpoint.stat().st_mtime_ns)
+    rng, command = random.Random(0), training("craft:dev", "--epochs", 80)
+    if priority == "neural":
+        command = training("sample:train", "--priority", "neural", "--scorer-epochs", 30)
+    run(*command, "--epochs", 1, "--scorer-epochs", 1, "--out", OUT / "warm")
+    start = run(*command, "--epochs", 0, "--scorer-epochs", 1, "--out", OUT / "warm")[0]
+    whole = run(*command, "--out", OUT / "unbroken")[0]
+    resuming, states, killed = [*map(str, command), "--resume", "--out", OUT / "killed"], set(), 0
+    while killed < 20 and not (OUT / "killed").exists():
+        with subprocess.Popen([*ALONE, *resuming], stderr=subprocess.DEVNULL) as process:
+            time.sleep(rng.uniform(0, start + whole / 12))
+            killed += process.poll() is None
+            process.kill()
+        if (checkpoint := OUT / "killed.checkpoint").exists():
+            states.add(checkpoint.stat().st_mtime_ns)
+    if not (OUT / "killed").exists():
         run(*resuming)
-        is_same = filecmp.cmp(out, OUT / "unbroken", shallow=False)
-        print(f"{name}: 20 kills, {len(states)} checkpoints; identical: {is_same}", flush=True)
+    is_same = filecmp.cmp(OUT / "killed", OUT / "unbroken", shallow=False)
+    print(f"{killed} kills, {len(states)} checkpoints; identical: {is_same}")
 
 
 if __name__ == "__main__":
     shutil.rmtree(OUT := OUT / sys.argv[1], ignore_errors=True)
     OUT.mkdir(parents=True)
-    {"jobs": jobs, "million": million, "ranks": ranks, "kills": kills}[sys.argv[1]]()
+    {"jobs": jobs, "million": million, "ranks": ranks, "kills": kills}[sys.argv[1]](*sys.argv[2:])

@@ -47,7 +47,8 @@ def grammar(
 
     refuse_notation(out)
     refuse_launch("parsegym grammar")
-    with resumable(out, resume, treebank) as checkpoint, progress_bar() as show:
+    stages = ["grammar"] if splits else []
+    with resumable(out, resume, stages, treebank) as checkpoint, progress_bar() as show:
         induced = induce(
             treebank,
             vertical=vertical,

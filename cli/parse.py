@@ -91,7 +91,9 @@ def parse(
             return
         sentences = _read(file, raw, writer.parser)
         parsed = _parsed(sentences, size, spread)
-        saving = nullcontext() if out is None else resumable(out, resume, file, model, tagger)
+        saving = (
+            nullcontext() if out is None else resumable(out, resume, ["parse"], file, model, tagger)
+        )
         with working_in(Team()), saving as checkpoint:
             if out is None or checkpoint is None:
                 statuses = _stream(parsed, out)

@@ -19,11 +19,11 @@ DELAY = 2.0  # seconds; a shorter job is simply run again
 
 
 class GrowingOutput:
-    """The checkpoint says how much of `OUT.partial` is sound, and what input it came from."""
+    """The checkpoint says how much of `.OUT.partial` is sound, and what input it came from."""
 
     def __init__(self, out: Path, checkpoint: Path, run: str) -> None:
         self._out, self._is_gzip = out.resolve(), is_gzip(out)
-        self._partial = checkpoint.with_suffix(".partial")
+        self._partial = checkpoint.with_name(f".{checkpoint.stem}.partial")
         self._checkpoint_path = checkpoint
         self._checkpoint = Checkpoint(checkpoint, "parse", run, DELAY)
         state = self._checkpoint.load(dict) or {"statuses": {}, "input": 0, "bytes": 0}
@@ -46,7 +46,6 @@ class GrowingOutput:
         if self._bytes and (not self._partial.exists() or self._size() < self._bytes):
             cause = f"is missing or cut short. Delete {self._checkpoint_path} to start afresh."
             raise InputError(cause, self._partial)
-        self._partial.parent.mkdir(parents=True, exist_ok=True)
         try:
             with naming_full_disk(self._out), self._partial.open("ab") as file:
                 file.truncate(self._bytes)

@@ -41,6 +41,7 @@ _TAKES = {
     Kind.BILSTM_CRF: ("embeddings", "characters", "hidden", "network", "local", *_LEARNING),
 }
 _DEFAULT_STATES = 50
+_ROLES = ("network", "local")
 _HMM, _CRF, _NEURAL = "hmm", "crf and vocrf", "bilstm-crf"
 
 
@@ -108,7 +109,10 @@ def train(
             kinds = " or ".join(other for other, names in _TAKES.items() if name in names)
             raise InputError(f"--{name.replace('_', '-')} is for --kind {kinds}, not {kind}.")
     refuse_launch("parsegym tagger train")
-    with resumable(out, resume, corpus, dev, embeddings) as checkpoint, progress_bar() as show:
+    stages = {Kind.HMM: [], Kind.BILSTM_CRF: ["bilstm-crf"]}.get(kind, ["crf"])
+    stages += [f"{role}-{name.lower()}" for role in _ROLES for name in given.get(role, ())]
+    saving = resumable(out, resume, stages, corpus, dev, embeddings)
+    with saving as checkpoint, progress_bar() as show:
         sentences = read_corpus(corpus, column, word_column, comments)
         if dev is not None:
             given["dev"] = read_corpus(dev, column, word_column, comments)
@@ -137,9 +141,7 @@ def _train_neural(
 ) -> "Tagger":
     from ..tagging.bilstm_crf import BiLSTMCRFTagger, require_architecture
 
-    wanted = [
-        (role, kind.lower()) for role in ("network", "local") for kind in settings.pop(role, ())
-    ]
+    wanted = [(role, kind.lower()) for role in _ROLES for kind in settings.pop(role, ())]
     for _, architecture in wanted:
         require_architecture(architecture)
     tagger = BiLSTMCRFTagger.train(

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ..core import InputError
 from ..core.team import Team, working_in
-from .workers import WORKER_DIED, become_worker, one_thread_each
+from .workers import WORKER_DIED, become_worker, one_thread_each, starting_workers
 
 Result = TypeVar("Result")
 
@@ -74,7 +74,7 @@ class _Pipes(Team):
 def _lead(work: Callable[[], None], jobs: int) -> None:
     context, pipes, helpers = get_context("spawn"), [], []
     try:
-        with one_thread_each():
+        with starting_workers():
             for rank in range(1, jobs):
                 near, far = context.Pipe()
                 helper = context.Process(target=_help, args=(work, _Pipes(rank, jobs, [far])))
@@ -82,8 +82,8 @@ def _lead(work: Callable[[], None], jobs: int) -> None:
                 far.close()
                 pipes.append(near)
                 helpers.append(helper)
-            with working_in(_Pipes(0, jobs, pipes)):
-                work()
+        with one_thread_each(), working_in(_Pipes(0, jobs, pipes)):
+            work()
     finally:
         for helper in helpers:
             helper.kill()

@@ -81,15 +81,22 @@ def train(
             settings=settings,
         )
     run = partial(run, alpha=alpha, seed=seed, device=device)
-    together(partial(_train, run, treebank, model, fresh, out, resume), jobs, treebank, device)
+    stages = ["ppo"] if algorithm == "ppo" else ["scorer", "policy"]
+    saving = partial(resumable, out, resume, stages, treebank)
+    together(partial(_train, run, treebank, model, fresh, out, saving), jobs, treebank, device)
 
 
 def _train(
-    run: Callable[..., Any], treebank: str, model: str, fresh: bool, out: Path, resume: bool
+    run: Callable[..., Any],
+    treebank: str,
+    model: str,
+    fresh: bool,
+    out: Path,
+    saving: Callable[[], Any],
 ) -> None:
     from ..agents import Parser
 
-    with resumable(out, resume, treebank) as checkpoint, progress_bar() as show:
+    with saving() as checkpoint, progress_bar() as show:
         start = Parser.load(model)
         trained = run(
             treebank,

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
-from multiprocessing import get_context, parent_process
+from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -28,17 +28,25 @@ def in_order(
     """Each worker calls `make` once, and then its result on items. `make` must pickle."""
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (make,))
     pending: deque[Future[Result]] = deque()
+    others = set(active_children())
+
+    def next_result() -> Result:
+        pending[0].result()  # it stays pending while it may be interrupted
+        return pending.popleft().result()
+
     try:
-        with one_thread_each():
-            for item in items:
+        for item in items:
+            with starting_workers():
                 pending.append(pool.submit(_run, item))
-                while pending and (len(pending) > _AHEAD * jobs or pending[0].done()):
-                    yield pending.popleft().result()
+            while pending and (len(pending) > _AHEAD * jobs or pending[0].done()):
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     except BrokenProcessPool as error:
         raise OSError(WORKER_DIED) from error
     finally:
+        for worker in set(active_children()) - others if pending else ():
+            worker.kill()  # its batches may take minutes, and nobody wants them now
         pool.shutdown(cancel_futures=True)
 
 
@@ -71,14 +79,24 @@ def one_thread_each() -> Iterator[None]:
             del os.environ["OMP_NUM_THREADS"]
 
 
+@contextmanager
+def starting_workers() -> Iterator[None]:
+    """Processes that start in this block leave Ctrl-C to their parent, from their first moment."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        with one_thread_each():
+            yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def become_worker() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+    """Never outlive the parent."""
 
     def follow(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=follow, args=(parent_process(),), daemon=True).start()
 
 

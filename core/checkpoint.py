@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,10 @@ from .team import team
 
 KIND = "checkpoint"
 REST = 9.0  # times as long as the last save took, so that saving is at most a tenth of a job
+_OTHER_RUN = (
+    "is the checkpoint of a run with other data or settings. "
+    "Give the same ones, or delete it to start afresh."
+)
 
 Built = TypeVar("Built")
 
@@ -62,10 +66,7 @@ class Checkpoint:
         with saving.blamed_on(self._path, KIND):
             stage = saved.part(self._stage)
             if stage.fields["run"] != self._run:
-                raise InputError(
-                    "is the checkpoint of a run with other data or settings. "
-                    "Give the same ones, or delete it to start afresh."
-                )
+                raise InputError(_OTHER_RUN)
             is_whole = stage.fields["digest"] == _digest(stage.fields["state"], stage.arrays)
             saving.require(is_whole, "its checksum is wrong")
             return restore(_unpack(stage.fields["state"], stage.arrays))
@@ -91,6 +92,12 @@ class Checkpoint:
 
 
 NO_CHECKPOINT = Checkpoint()
+
+
+def require_stages(path: StrPath, stages: Collection[str]) -> None:
+    """Refuse the checkpoint of another kind of job."""
+    if (saved := Checkpoint(path)._read()) and saved.fields.keys() - set(stages):
+        raise InputError(_OTHER_RUN, path)
 
 
 def _digest(packed: Any, arrays: dict[str, np.ndarray]) -> str:

@@ -47,15 +47,20 @@ class Saved(NamedTuple):
         return Saved(self.fields[name]["kind"], self.fields[name]["fields"], arrays)
 
 
+def is_stream(path: Path) -> bool:
+    """A device, a pipe or an open descriptor, which must be written to and not replaced."""
+    is_descriptor = path.as_posix().startswith(("/dev/std", "/dev/fd/"))
+    return is_descriptor or (path.exists() and not path.is_file())
+
+
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """Open a binary file that replaces `path` only if the block ends without an error."""
     target = Path(path)
     if target.is_dir():
         raise InputError("is a folder; name a file to write", target)
-    if target.exists() and not target.is_file():
-        # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        with naming_full_disk(path), target.open("wb") as stream:
+    if is_stream(target):
+        with naming_full_disk(path), target.open("ab") as stream:
             yield stream
         return
     target = target.resolve()
@@ -103,7 +108,7 @@ def require_file(path: StrPath) -> None:
     """The same for a file that is to be written."""
     if Path(path).is_dir():
         raise InputError("is a folder; name a file to write", path)
-    if Path(path).is_file() or not Path(path).exists():
+    if not is_stream(Path(path)):
         require_folder(Path(path).parent)
 
 

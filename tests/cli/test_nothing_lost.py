@@ -13,6 +13,8 @@ from parsegym.core import checkpoint
 from parsegym.corpus import read_text, read_trees, write_trees
 
 RELEASED = Path(__file__).parents[1] / "released"
+# A shell starts background jobs deaf to it.
+CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 LINES = [" ".join(words).encode() + b"\n" for words in read_text("sample:dev")]
 
 
@@ -42,7 +44,7 @@ def test_a_parse_goes_on_once_its_bad_line_is_mended(parse, tmp_path, out):
     assert "is an unfinished run" in parse(LINES, out)[1]
     assert "other data or settings" in parse(LINES, out, "--resume", "--json")[1]
     assert "first 20 sentences are not those" in parse(LINES[1:], out, "--resume")[1]
-    with (tmp_path / f"{out}.partial").open("ab") as partial:
+    with (tmp_path / f".{out}.partial").open("ab") as partial:
         partial.write(b"(TOP (S (half a line")
     assert parse(LINES, out, "--resume")[0] == parse(LINES, "unbroken")[0] == 0
     written = (gzip.decompress if out.endswith(".gz") else bytes)((tmp_path / out).read_bytes())
@@ -53,7 +55,7 @@ def test_a_parse_goes_on_once_its_bad_line_is_mended(parse, tmp_path, out):
 def test_a_released_checkpoint_of_a_parse_goes_on(parse, tmp_path):
     shutil.copy(RELEASED / "parse.checkpoint", tmp_path / "trees.checkpoint")
     assert "trees.partial: is missing" in parse(LINES, "trees", "--resume")[1]
-    shutil.copy(RELEASED / "parse.partial", tmp_path / "trees.partial")
+    shutil.copy(RELEASED / "parse.partial", tmp_path / ".trees.partial")
     assert parse(LINES, "trees", "--resume")[0] == 0
     assert [t.leaves() for t in read_trees(tmp_path / "trees")] == list(read_text("sample:dev"))
 
@@ -61,8 +63,7 @@ def test_a_released_checkpoint_of_a_parse_goes_on(parse, tmp_path):
 def test_ctrl_c_says_how_to_go_on(tmp_path):
     out = tmp_path / "model"
     command = "train", "sample", "--model", RELEASED / "latent.grammar", "--epochs", 999
-    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with started(*command, "--out", out, prelude=prelude) as process:
+    with started(*command, "--out", out, prelude=CTRL_C) as process:
         while b"epoch 2" not in (line := process.stderr.readline()):
             assert line
         process.send_signal(signal.SIGINT)
@@ -120,6 +121,48 @@ def test_an_input_is_never_written_over(command, tmp_path, capfd):
     write_trees(read_trees("sample:dev"), path := tmp_path / "trees")
     assert main([*command, str(path), "--out", str(path)]) == 2
     assert "is an input" in capfd.readouterr().err
+    assert main([*command, str(tmp_path), "--out", str(tmp_path / "new")]) == 2
+    assert "would be read as part of" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("kind", "command"),
+    [
+        ("grammar", ["grammar"]),
+        ("vocrf", ["tagger", "train", "--kind", "hmm"]),
+        ("bilstm_crf", ["tagger", "train", "--kind", "bilstm-crf"]),
+        ("ppo", ["train", "--model", "english"]),
+    ],
+)
+def test_another_kind_of_job_s_checkpoint_is_kept(kind, command, tmp_path, capfd):
+    shutil.copy(RELEASED / f"{kind}.checkpoint", tmp_path / "out.checkpoint")
+    assert main([*command, "sample", "--out", str(tmp_path / "out"), "--resume"]) == 2
+    assert "other data or settings" in capfd.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["out.checkpoint"]
+
+
+def test_standard_output_is_appended_to(tmp_path):
+    (tmp_path / "log").write_text("old\n")
+    with (
+        (tmp_path / "log").open("a") as log,
+        started("parse", "--out", "/dev/stdout", stdout=log) as process,
+    ):
+        process.communicate(b"Rain fell .\n")
+    assert (tmp_path / "log").read_text().startswith("old\n(TOP")
+
+
+def test_a_second_run_is_refused_and_ctrl_c_stops_busy_workers(tmp_path, capfd):
+    (tmp_path / "text").write_text("Rain fell .\n" * 900 + ("dog " * 450 + "\n") * 3000)
+    command = ["parse", tmp_path / "text", "--out", tmp_path / "out", "--resume", "--jobs", 2]
+    command += ["--model", RELEASED / "latent.grammar", "--search", "ucs", "--batch-size", 900]
+    prelude = f"{CTRL_C}; from parsegym.cli import parse_output; parse_output.DELAY = 0"
+    with started(*command, prelude=prelude, start_new_session=True) as process:
+        wait_for(tmp_path / "out.checkpoint", process)
+        assert main([*map(str, command)]) == 2
+        assert "being written by another run" in capfd.readouterr().err
+        os.killpg(process.pid, signal.SIGINT)
+        status, _, err = finish(process)
+    assert status == 130 and "Add --resume" in err
 
 
 def test_raw_text_with_no_blank_line_is_split_as_it_comes(tmp_path, monkeypatch):
