@@ -1,7 +1,6 @@
 """A file of parses that grows beside `--out`, and can be taken up where it stopped."""
 
 import gzip
-import os
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -11,7 +10,7 @@ from zlib import crc32
 
 from ..core import InputError
 from ..core.checkpoint import Checkpoint
-from ..core.saving import naming_full_disk
+from ..core.saving import naming_full_disk, sync
 from ..corpus.lines import is_gzip
 from .sentences import Sentence
 
@@ -57,7 +56,7 @@ class GrowingOutput:
                     self._checkpoint.save(lambda: self._state(file))
                 if self._is_gzip and not self.statuses:
                     file.write(gzip.compress(b"", mtime=0))
-                _sync(file)
+                sync(file)
             # In this order, a kill between the two steps costs time and leaves nothing in the way.
             self._checkpoint_path.unlink(missing_ok=True)
             self._partial.replace(self._out)
@@ -69,13 +68,8 @@ class GrowingOutput:
         return self._partial.stat().st_size
 
     def _state(self, file: IO[bytes]) -> dict[str, Any]:
-        _sync(file)
+        sync(file)
         return {"statuses": self.statuses, "input": self._input, "bytes": self._size()}
-
-
-def _sync(file: IO[bytes]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
 
 
 def _checksum(sentences: list[Sentence], start: int) -> int:

@@ -62,9 +62,9 @@ def over_ranks(
         count, own = ranks.deal(hands)
         if not count:
             return
-        shares = ranks.gather([*map(work, own)])
+        results = ranks.collate([*map(work, own)])
         if ranks.leads:
-            yield from (shares[index % ranks.size][index // ranks.size] for index in range(count))
+            yield from results
 
 
 @contextmanager

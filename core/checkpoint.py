@@ -53,13 +53,9 @@ class Checkpoint:
         self._path, self._stage, self._run = path, stage, run
         self._due = time.monotonic() + delay
 
-    @property
-    def is_due(self) -> bool:
-        return self._path is not None and team().leads and time.monotonic() >= self._due
-
     def load(self, restore: Callable[[Any], Built]) -> Built | None:
         """`restore` of the stage's state, if there is one. Its complaints name the file."""
-        if self._path is None or (saved := team().from_leader(self._read)) is None:
+        if self._path is None or (saved := team().from_leader(partial(_read, self._path))) is None:
             return None
         if self._stage not in saved.fields:
             return None
@@ -73,22 +69,17 @@ class Checkpoint:
 
     def save(self, state: Callable[[], Any]) -> None:
         """Keep `state()`, if a save is due."""
-        if self._path is None or not self.is_due:
+        if self._path is None or not team().leads or time.monotonic() < self._due:
             return
         began, arrays = time.monotonic(), dict[str, np.ndarray]()
         packed = _pack(state(), arrays)
         fields = {"run": self._run, "state": packed, "digest": _digest(packed, arrays)}
         saved = Saved(KIND, {}, {}).with_part(self._stage, Saved("stage", fields, arrays))
-        if earlier := self._read():
+        if earlier := _read(self._path):
             for stage in earlier.fields.keys() - {self._stage}:
                 saved = saved.with_part(stage, earlier.part(stage))
         saving.save(self._path, saved)
         self._due = (now := time.monotonic()) + REST * (now - began)
-
-    def _read(self) -> Saved | None:
-        if self._path is None or not Path(self._path).exists():
-            return None
-        return saving.load(Path(self._path), {KIND: lambda saved: saved})
 
 
 NO_CHECKPOINT = Checkpoint()
@@ -96,8 +87,12 @@ NO_CHECKPOINT = Checkpoint()
 
 def require_stages(path: StrPath, stages: Collection[str]) -> None:
     """Refuse the checkpoint of another kind of job."""
-    if (saved := Checkpoint(path)._read()) and saved.fields.keys() - set(stages):
+    if (saved := _read(path)) and saved.fields.keys() - set(stages):
         raise InputError(_OTHER_RUN, path)
+
+
+def _read(path: StrPath) -> Saved | None:
+    return saving.load(Path(path), {KIND: lambda saved: saved}) if Path(path).exists() else None
 
 
 def _digest(packed: Any, arrays: dict[str, np.ndarray]) -> str:

@@ -69,11 +69,16 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     try:
         with naming_full_disk(path), partial.open("wb") as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+            sync(stream)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync(stream: IO[bytes]) -> None:
+    """Wait until what was written is on the disk."""
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 def remove_partials(path: StrPath) -> None:

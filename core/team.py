@@ -35,7 +35,12 @@ class Team:
 
     def map(self, work: Callable[[int], Result], count: int) -> list[Result]:
         """`work` for each index below `count`, in order. Each member does a share."""
-        shares = self.gather([work(index) for index in range(self.rank, count, self.size)])
+        return self.collate([work(index) for index in range(self.rank, count, self.size)])
+
+    def collate(self, share: list[Result]) -> list[Result]:
+        """The whole list, of which each member holds the slice ``[rank::size]``."""
+        shares = self.gather(share)
+        count = sum(map(len, shares))
         return [shares[index % self.size][index // self.size] for index in range(count)]
 
     def from_leader(self, make: Callable[[], Result]) -> Result:

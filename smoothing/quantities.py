@@ -6,16 +6,15 @@ from math import inf, log
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, order=True, slots=True, init=False)
+@dataclass(frozen=True, order=True, slots=True)
 class Probability:
     """A number in [0, 1]. Probabilities add and multiply; ``float(p)`` leaves the type."""
 
     value: float
 
-    def __init__(self, value: float) -> None:
-        if not 0.0 <= value <= 1.0 + _ROUNDING:
-            raise ValueError(f"A probability lies between 0 and 1, unlike {value}.")
-        object.__setattr__(self, "value", value)
+    def __post_init__(self) -> None:
+        if not 0 <= self.value <= 1 + _ROUNDING:
+            raise ValueError(f"A probability lies between 0 and 1, unlike {self.value}.")
 
     def __float__(self) -> float:
         return float(self.value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -124,7 +125,7 @@ class Trainer:
             float(settings.floor),
         )
         self.random = np.random.default_rng(settings.seed)
-        self._passes, self._best_score = 0, -1.0
+        self._best_score = -1.0
         self._mean: list[np.ndarray] = []
         self._best: list[np.ndarray] = []
 
@@ -136,17 +137,16 @@ class Trainer:
         rounds = settings.passes - settings.epochs
         first = checkpoint.load(self._restore) or 0
         for passes in range(first + 1, settings.passes + 1):
-            self._passes = passes
-            if self._passes <= rounds:
+            if passes <= rounds:
                 self._search()
             else:
                 self._epoch(self._adagrad_step)
-            if (averaged := self._passes - rounds - settings.epochs // 2) > 0:
+            if (averaged := passes - rounds - settings.epochs // 2) > 0:
                 self._average(averaged, score)
-            if self._passes < settings.passes:
-                checkpoint.save(self._state)
+            if passes < settings.passes:
+                checkpoint.save(partial(self._state, passes))
             if progress is not None:
-                progress(self._passes, settings.passes)
+                progress(passes, settings.passes)
         weights, strings = self._best or self._mean
         return weights, strings
 
@@ -167,9 +167,9 @@ class Trainer:
     def _arrays(self) -> list[np.ndarray]:
         return [self.learner.weights, self.strings, self.learner.squares, self.squares]
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self, passes: int) -> dict[str, Any]:
         return {
-            "passes": self._passes,
+            "passes": passes,
             "histories": self.histories.items,
             "arrays": self._arrays(),
             "mean": self._mean,

@@ -25,9 +25,9 @@ def _kind(word: str) -> str:
     return "m" if any(map(str.isalpha, word)) else "p"
 
 
-def _ending(word: str) -> str:
+def _ending(word: str, kind: str) -> str:
     """The most specific class. Each of its suffixes is a coarser one, down to ""."""
-    return word[-LONGEST_SUFFIX:].rjust(LONGEST_SUFFIX) + _kind(word)
+    return word[-LONGEST_SUFFIX:].rjust(LONGEST_SUFFIX) + kind
 
 
 def classify(word: str, classes: dict[str, int]) -> int:
@@ -35,7 +35,7 @@ def classify(word: str, classes: dict[str, int]) -> int:
     kind = _kind(word)
     if (variant := classes.get(f"{word.lower()}{kind}{_VARIANT}")) is not None:
         return variant
-    ending, cut = word[-LONGEST_SUFFIX:].rjust(LONGEST_SUFFIX) + kind, _USUAL_CUT
+    ending, cut = _ending(word, kind), _USUAL_CUT
     while (found := classes.get(ending[cut:])) is None:
         cut += 1
     if cut == _USUAL_CUT:
@@ -48,7 +48,7 @@ def fit_classes(words: Sequence[str], seen: np.ndarray, method: Method) -> tuple
     """The classes and p(class | tag, unknown), (classes, tags), from (words, tags) counts."""
     totals = seen.sum(axis=1)
     rare = totals <= max(_RARE, totals.min())
-    endings = [_ending(word) for word in words]
+    endings = [_ending(word, _kind(word)) for word in words]
     rows, tags = np.nonzero(seen * rare[:, None])
     events = zip((tuple(endings[row]) for row in rows.tolist()), tags.tolist(), strict=True)
     model = method.fit(Counts(events, range(seen.shape[1])))
@@ -72,7 +72,9 @@ def fit_classes(words: Sequence[str], seen: np.ndarray, method: Method) -> tuple
         if form not in known
     }
     if variants:
-        by_ending = model.table([tuple(_ending(form)) for _, form in variants.values()])
+        by_ending = model.table(
+            [tuple(_ending(form, _kind(form))) for _, form in variants.values()]
+        )
         by_word = merged[[row for row, _ in variants.values()]]
         joint = np.vstack([joint, _VARIANT_SHARE * by_word + (1 - _VARIANT_SHARE) * by_ending])
     return Index([*sizes, *variants]), joint / joint.sum(axis=0).clip(1e-300)

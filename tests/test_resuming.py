@@ -67,6 +67,12 @@ def test_another_run_s_checkpoint_is_refused_and_kept(tmp_path):
     assert path.read_bytes() == (RELEASED / "grammar.checkpoint").read_bytes()
 
 
+def test_a_policy_s_checkpoint_is_refused_for_another_seed(tmp_path):
+    shutil.copy(RELEASED / "linear.checkpoint", tmp_path / "state")
+    with pytest.raises(InputError, match="other data or settings"):
+        stopped_runs.linear(seed=1, checkpoint=tmp_path / "state")
+
+
 def test_a_damaged_checkpoint_is_refused(tmp_path):
     saved = saving._read(RELEASED / "grammar.checkpoint")
     for name, array in saved.arrays.items():
