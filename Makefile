@@ -13,7 +13,7 @@ test: $(VENV)/installed-dev
 
 gpu: $(VENV)/installed-dev
 	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
-	$(BIN)/pytest tests/dp tests/agents/test_neural.py
+	$(BIN)/pytest tests/dp tests/agents/scorers/test_neural.py
 	$(BIN)/python benchmarks/latent_grammar.py --grammars 5
 	$(BIN)/python benchmarks/dp.py --device cuda --grammar out/grammars/5.grammar
 

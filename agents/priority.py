@@ -1,7 +1,7 @@
 """A priority function, and the agenda search that follows it."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,17 +9,12 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.saving import Saved, require
-from ..envs.batch import BOUNDS, Batch, bounds_function, prepare
-from ..envs.chart import Workspace
-from ..envs.greedy import UNLIMITED, search
-from ..envs.rules import rule_index
-from ..envs.weights import EFFORT, LOWEST, weight_vector
+from ..engine.batch import BOUNDS
+from ..engine.greedy import UNLIMITED
+from ..engine.weights import EFFORT, LOWEST, weight_vector
 from ..grammar import Grammar
-from .chooser import Chooser
-from .scorer import SpanScorer
-from .search import Decoded, Sentences
-
-_BATCH_WORDS, _BATCH_CELLS = 4096, 1 << 22
+from .scorers.base import SpanScorer
+from .window_policy import Chooser
 
 
 @dataclass(frozen=True)
@@ -98,53 +93,9 @@ class Priority:
 def _scorer_from_saved(saved: Saved, grammar: Grammar, encoder: Any) -> SpanScorer:
     require(saved.kind in ("linear", "neural"), f"there is no span scorer of kind {saved.kind!r}")
     if saved.kind == "linear":
-        from .linear import LinearScorer
+        from .scorers.linear.scorer import LinearScorer
 
         return LinearScorer.from_saved(saved, grammar)
-    from .neural import NeuralScorer
+    from .scorers.neural.scorer import NeuralScorer
 
     return NeuralScorer.from_saved(saved, copy.deepcopy(encoder))
-
-
-class AgendaSearch:
-    """Greedy best-first search on the compiled engine. It is not for two threads at once."""
-
-    def __init__(self, grammar: Grammar, priority: Priority, device: str = "cpu") -> None:
-        if priority.scorer is not None and priority.scorer.labels != grammar.labels:
-            raise InputError("the priority was trained for a grammar with other labels")
-        self.grammar = grammar
-        self.priority = priority
-        self.space = Workspace(rule_index(grammar))
-        self._weights = weight_vector(priority.weights)
-        self._bounds = bounds_function(grammar, priority.bounds, device)
-
-    def prepare(
-        self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0
-    ) -> Batch:
-        scorer = self.priority.scorer
-        spans = None if scorer is None else scorer.tables(sentences)
-        return prepare(
-            self.grammar, sentences, tags, spans=spans, bounds=self._bounds, forget=forget
-        )
-
-    def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
-        decoded = []
-        for part in self._batches(sentences):
-            batch = self.prepare(sentences[part], None if tags is None else tags[part])
-            for sentence in range(len(batch.sentences)):
-                found = search(self.space, batch, self._weights, sentence, self.priority.budget)
-                decoded.append(Decoded(found.nodes.copy(), *found[1:]))
-        return decoded
-
-    def _batches(self, sentences: Sentences) -> Iterator[slice]:
-        # Bounds take a row for every span.
-        columns = len(
-            self.grammar.symbols if self.priority.bounds == "context" else self.grammar.labels
-        )
-        first = words = cells = 0
-        for index, sentence in enumerate(sentences):
-            words += len(sentence)
-            cells += 0 if self._bounds is None else len(sentence) ** 2 * columns
-            if words >= _BATCH_WORDS or cells >= _BATCH_CELLS or index + 1 == len(sentences):
-                yield slice(first, index + 1)
-                first, words, cells = index + 1, 0, 0

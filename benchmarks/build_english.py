@@ -15,9 +15,10 @@ from nltk import Tree
 
 from parsegym import Parser
 from parsegym.agents import train
-from parsegym.agents.holding_out import split
-from parsegym.agents.neural import NeuralScorer, fit_neural
-from parsegym.agents.starting import supervised_start
+from parsegym.agents.scorers.neural.scorer import NeuralScorer
+from parsegym.agents.training.pretraining import supervised_start
+from parsegym.agents.training.splits import split
+from parsegym.agents.training.supervised_neural import fit_neural
 from parsegym.core import saving
 from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar, induce

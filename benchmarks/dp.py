@@ -188,8 +188,8 @@ def dense_grammar(device, batch=4, n=15, phrases=30, tags=60):
 def sparse_grammar(path, device, treebank, n=25):
     """Sentences of n words. The CPU side is the parser's own kernel, a sentence at a time."""
     from parsegym.corpus import read_tagged
-    from parsegym.dp.grammar_triton import DeviceGrammar
-    from parsegym.dp.sparse import SparseGrammar
+    from parsegym.dp.sparse.grammar import SparseGrammar
+    from parsegym.dp.sparse.triton import DeviceGrammar
     from parsegym.grammar import Grammar
 
     grammar = Grammar.load(path)

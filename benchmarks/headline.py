@@ -12,7 +12,7 @@ from pathlib import Path
 from shared import grammar, measure, policy, print_table, spread, trees
 
 from parsegym import Parser
-from parsegym.agents.hastar import HierarchicalAStar
+from parsegym.agents.search.hastar import HierarchicalAStar
 from parsegym.eval import curve
 
 LATENT = "5"

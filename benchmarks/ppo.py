@@ -20,8 +20,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from parsegym import Parser
-from parsegym.agents.holding_out import split
 from parsegym.agents.sb3 import train_ppo
+from parsegym.agents.training.splits import split
 from parsegym.eval import evaluate
 
 OUT = Path("out/ppo")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.team import team
+from ..core.distributed import team
+from .launch import together
 from .options import Jobs, Limit, Treebank, progress_bar
-from .teams import together
 
 if TYPE_CHECKING:
     from ..eval import Curve
@@ -46,7 +46,7 @@ def _draw(
     from ..agents import Parser
     from ..core.saving import require_folder
     from ..eval import curves
-    from ..eval.rivals import with_rivals
+    from ..eval.baselines import with_rivals
 
     team().from_leader(lambda: require_folder(out))
     lines = with_rivals([Parser.load(name) for name in models], search)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.team import team
+from ..core.distributed import team
+from .launch import together
 from .options import (
     Device,
     Effort,
@@ -22,7 +23,6 @@ from .options import (
     open_parser,
     progress_bar,
 )
-from .teams import together
 
 if TYPE_CHECKING:
     from ..agents import Parser

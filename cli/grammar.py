@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
+from .launch import refuse_launch
 from .options import Resume, Seed, Treebank, progress_bar
 from .resuming import resumable
-from .teams import refuse_launch
 
 
 def grammar(

@@ -84,7 +84,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    from ..core.team import team
+    from ..core.distributed import team
 
     console = Console(stderr=True)
     is_hidden = not (console.is_terminal and team().leads)

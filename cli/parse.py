@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core import InputError
-from ..core.team import Team, team, working_in
+from ..core.distributed import Team, team, working_in
+from .launch import is_launched, together
 from .options import Device, Effort, Jobs, Model, Resume, Search, SearchOptions, Tagger, open_parser
 from .resuming import resumable
 from .sentences import Sentence, raw_sentences
-from .teams import is_launched, together
 from .workers import in_order, over_ranks
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def parse(
 
 
 def _read(file: str, raw: bool, parser: "Parser") -> Iterator[Sentence]:
-    from ..agents.raw_text import splits_hyphens
+    from ..agents.parser.raw_text import splits_hyphens
     from ..corpus import read_text
 
     if raw:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..core import InputError
 from ..core.checkpoint import require_stages
+from ..core.distributed import team
 from ..core.saving import is_stream, remove_partials, require_file
-from ..core.team import team
 
 
 @contextmanager

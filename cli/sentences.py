@@ -13,7 +13,7 @@ class Sentence(NamedTuple):
 
 def raw_sentences(file: str, split_hyphens: bool) -> Iterator[Sentence]:
     """Offsets count characters from the start of the input, with each line end as one."""
-    from ..agents.raw_text import split_raw
+    from ..agents.parser.raw_text import split_raw
     from ..corpus.lines import read_lines
 
     position, text = 0, ""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core import InputError
+from .launch import refuse_launch
 from .options import Resume, progress_bar
 from .resuming import resumable
 from .tagger_options import (
@@ -19,7 +20,6 @@ from .tagger_options import (
     option,
     read_corpus,
 )
-from .teams import refuse_launch
 
 if TYPE_CHECKING:
     from ..tagging import Tagger

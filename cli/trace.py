@@ -22,7 +22,7 @@ def trace(
 ) -> None:
     """Write a page that steps through the pops of two policies, side by side."""
     from ..agents import Parser
-    from ..agents.searches import SEARCHES
+    from ..agents.search.registry import SEARCHES
     from ..corpus.lines import split_tokens
     from ..eval import tracing
 

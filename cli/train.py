@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core import InputError
-from ..core.team import team
+from ..core.distributed import team
+from .launch import refuse_launch, together
 from .options import Jobs, Model, Resume, Seed, Treebank, progress_bar
 from .resuming import resumable
-from .teams import refuse_launch, together
 
 if TYPE_CHECKING:
     from ..agents import Epoch
@@ -57,7 +57,8 @@ def train(
     resume: Resume = False,
 ) -> None:
     """Train a priority by δ-oracle policy gradient."""
-    from ..agents import TrainingSettings, training
+    from ..agents import TrainingSettings
+    from ..agents import train as train_by_gradient
     from ..grammar.pcfg import refuse_notation
     from ..oracles import DeltaSchedule
 
@@ -73,7 +74,7 @@ def train(
         run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs)
     else:
         run = partial(
-            training.train,
+            train_by_gradient,
             priority=priority,
             features=features,
             bounds=bounds,

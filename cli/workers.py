@@ -12,7 +12,7 @@ from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import Any, TypeVar
 
-from ..core.team import Team
+from ..core.distributed import Team
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

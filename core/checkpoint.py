@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import saving
+from .distributed import team
 from .errors import InputError
 from .saving import Saved, StrPath
-from .team import team
 
 KIND = "checkpoint"
 REST = 9.0  # times as long as the last save took, so that saving is at most a tenth of a job

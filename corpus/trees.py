@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, islice, repeat
 from os import PathLike
@@ -21,6 +21,7 @@ from .walking import tagged_words as tagged_words
 from .walking import words_of as words_of
 
 Treebank = StrPath | Iterable[Tree]
+Sentences = Sequence[Sequence[str]]
 
 _UNWRITABLE = re.compile(r"[()\s]", re.ASCII)
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-"}

@@ -4,28 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .automaton import TagAutomaton
-    from .chain import LinearChain
-    from .pcfg_dense import DensePCFG
-    from .pcfg_sparse import SparsePCFG
-    from .proposals import StateSampler
-    from .randomized_chains import RandomizedChain, RandomizedSemiMarkovChain
-    from .randomized_trees import RandomizedPCFG, RandomizedSpanTree
-    from .semi_markov import SemiMarkovChain
-    from .span_tree import SpanTree
+    from .automaton.tag_automaton import TagAutomaton
+    from .chain.linear import LinearChain
+    from .chain.semi_markov import SemiMarkovChain
+    from .pcfg.dense import DensePCFG
+    from .pcfg.sparse import SparsePCFG
+    from .randomized.chains import RandomizedChain, RandomizedSemiMarkovChain
+    from .randomized.proposals import StateSampler
+    from .randomized.trees import RandomizedPCFG, RandomizedSpanTree
+    from .span_tree.tree import SpanTree
 
 _HOMES = {
-    "DensePCFG": "pcfg_dense",
-    "LinearChain": "chain",
-    "RandomizedChain": "randomized_chains",
-    "RandomizedPCFG": "randomized_trees",
-    "RandomizedSemiMarkovChain": "randomized_chains",
-    "RandomizedSpanTree": "randomized_trees",
-    "SemiMarkovChain": "semi_markov",
-    "SpanTree": "span_tree",
-    "SparsePCFG": "pcfg_sparse",
-    "StateSampler": "proposals",
-    "TagAutomaton": "automaton",
+    "DensePCFG": "pcfg.dense",
+    "LinearChain": "chain.linear",
+    "RandomizedChain": "randomized.chains",
+    "RandomizedPCFG": "randomized.trees",
+    "RandomizedSemiMarkovChain": "randomized.chains",
+    "RandomizedSpanTree": "randomized.trees",
+    "SemiMarkovChain": "chain.semi_markov",
+    "SpanTree": "span_tree.tree",
+    "SparsePCFG": "pcfg.sparse",
+    "StateSampler": "randomized.proposals",
+    "TagAutomaton": "automaton.tag_automaton",
 }
 
 __all__ = [

@@ -10,14 +10,15 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from nltk import Tree
 
+from ..core.checks import whole
 from ..core.errors import InputError
 from ..corpus.brackets import match
 from ..corpus.trees import Treebank, words_of
-from .chart import MAX_WORDS
+from ..engine.chart import MAX_WORDS
+from .config import Task
 from .episode import Episode
 from .reward import Reward, RewardFunction, checked_reward, choose_reward
-from .sentences import load_sources
-from .task import Task, whole
+from .treebanks import load_sources
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 _RESET_OPTIONS = ("index", "min_length", "max_length", "words")

@@ -7,15 +7,15 @@ import numpy as np
 from nltk import Tree
 
 from ..core.kernels import int64, kernel
-from .agenda import OUT_OF_POPS, OUT_OF_ROOM, best_waiting, pop_greedily
-from .batch import Batch
-from .chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
-from .derivation import read_nodes
-from .engine import pop, reweigh, start_parse
-from .lanes import Lane, repeated, step_one
+from ..engine.agenda import OUT_OF_POPS, OUT_OF_ROOM, best_waiting, pop_greedily
+from ..engine.batch import Batch
+from ..engine.chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
+from ..engine.derivation import read_nodes
+from ..engine.rules import RuleIndex
+from ..engine.steps import pop, reweigh, start_parse
+from .config import Task
 from .reward import Costs
-from .rules import RuleIndex
-from .task import Task
+from .stepping import Lane, repeated, step_one
 from .window import (
     ENDED,
     LOOK,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.checks import whole
 from ..core.errors import InputError
+from ..engine.weights import BEAM, NAMES, STOP_BIAS, STOP_EFFORT, STOP_PARSE
 from .base import AgendaEnv, Step, bounded_box
-from .task import whole
-from .weights import BEAM, NAMES, STOP_BIAS, STOP_EFFORT, STOP_PARSE
 from .window import LIMIT, PROGRESS_FEATURES
 
 # How much an action of 1 adds to each weight of the order.

@@ -8,10 +8,10 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
+from ..core.checks import whole
 from ..core.errors import InputError
-from .lanes import put, repeated, step_all
 from .parse_env import AgendaParseEnv
-from .task import whole
+from .stepping import put, repeated, step_all
 from .window import ENDED, LOOK, NEEDS_ROOM, View, new_view
 
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint32, uint64
-from ..dp.sparse_lanes import VECTOR_BYTES, load, store
-from .agenda import best_waiting, insert, outranks, remove_top
-from .batch import Batch
-from .chart import Chart
-from .engine import pop
-from .features import item_features
-from .rules import RuleIndex
-from .weights import FEATURES
+from ..core.simd import VECTOR_BYTES, load, store
+from ..engine.agenda import best_waiting, insert, outranks, remove_top
+from ..engine.batch import Batch
+from ..engine.chart import Chart
+from ..engine.features import item_features
+from ..engine.rules import RuleIndex
+from ..engine.steps import pop
+from ..engine.weights import FEATURES
 
 LIMIT = 10.0  # observations are clipped to this size
 

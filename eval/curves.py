@@ -14,9 +14,9 @@ from ..core import InputError
 from ..core.saving import StrPath, atomic_write
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank
+from .baselines import rival
 from .evaluation import Analyser, Evaluation, Progress, as_analyser, conventions_of, evaluate
 from .measurement import Measurement, by_length, require_same_sentences
-from .rivals import rival
 from .significance import CONFIDENCE, PERMUTATIONS, RESAMPLES, Comparison, Significance
 
 if TYPE_CHECKING:
@@ -101,9 +101,13 @@ class Curve:
 
     def figure(self) -> "Figure":
         """The plot, as a Matplotlib figure that pyplot does not know of."""
-        from .plots import draw  # Matplotlib is slow to import
+        from .plots import Plot, draw  # Matplotlib is slow to import
 
-        return draw(self)
+        names, measurements = map(list, zip(*self.points, strict=True))
+        intervals = [*map(self.significance.quality_interval, range(len(names)))]
+        frontiers = {cost: self.frontier(cost) for cost in self.axes}
+        shown = self.baselines, self.quality, self.title
+        return draw(Plot(names, measurements, intervals, frontiers, *shown))
 
     def save(self, folder: StrPath) -> None:
         """Write curve.json and curve.png. If either cannot be made, neither file changes."""

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 from nltk import Tree
 
-from ..agents.parser import Parser
+from ..agents.parser.parser import Parser
 from ..core import InputError
-from ..core.team import team
+from ..core.distributed import team
 from ..corpus.brackets import Matches, match
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of

@@ -2,7 +2,7 @@
 
 import math
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,9 +14,6 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullForma
 
 from .labelling import PLAIN_TEXT, Label, place_labels, shorten, stack_labels
 from .measurement import Measurement, by_length
-
-if TYPE_CHECKING:
-    from .curves import Curve
 
 # Told apart with any kind of colour vision.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#8C6D31")
@@ -41,17 +38,29 @@ class Series(NamedTuple):
         return {"color": self.colour, "marker": self.marker, "markersize": size, "linewidth": 1.6}
 
 
-def draw(curve: "Curve") -> Figure:
-    series = _series(curve)
-    measurements = [point.measurement for point in curve.points]
-    work = [axis for axis in curve.axes if all(axis in each.work for each in measurements)]
-    count = len(curve.axes) + bool(work)
+class Plot(NamedTuple):
+    """What to draw. Points are numbered as `measurements` are."""
+
+    names: list[str]  # each point's line
+    measurements: list[Measurement]
+    intervals: list[tuple[float, float]]  # of the quality
+    frontiers: dict[str, list[int]]  # by cost, in the order of the panels
+    baselines: set[str]
+    quality: str
+    title: str
+
+
+def draw(plot: Plot) -> Figure:
+    series = _series(plot)
+    measurements = plot.measurements
+    work = [axis for axis in plot.frontiers if all(axis in each.work for each in measurements)]
+    count = len(plot.frontiers) + bool(work)
     figure = Figure(figsize=(4.7 * count, 5), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
     FigureCanvasAgg(figure)
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     labels = [
-        _draw_quality(panel, curve, series, cost)
-        for panel, cost in zip(panels, curve.axes, strict=False)
+        _draw_quality(panel, plot, series, cost)
+        for panel, cost in zip(panels, plot.frontiers, strict=False)
     ]
     if work:
         ends = _draw_lengths(panels[-1], measurements, series, work[0])
@@ -61,7 +70,7 @@ def draw(curve: "Curve") -> Figure:
         panel.set_axisbelow(True)
     _add_legend(figure, series, count)
     sentences = f"{len(measurements[0].lengths):,} sentences, 95% bootstrap intervals"
-    title = f"{shorten(curve.title, 90)} ({sentences})" if curve.title else sentences
+    title = f"{shorten(plot.title, 90)} ({sentences})" if plot.title else sentences
     figure.suptitle(title, fontsize=12, **PLAIN_TEXT)
 
     # Labels are placed in pixels, so the layout must be final first.
@@ -74,25 +83,25 @@ def draw(curve: "Curve") -> Figure:
     return figure
 
 
-def _series(curve: "Curve") -> list[Series]:
+def _series(plot: Plot) -> list[Series]:
     members: dict[str, list[int]] = {}
-    for index, point in enumerate(curve.points):
-        members.setdefault(point.name, []).append(index)
+    for index, name in enumerate(plot.names):
+        members.setdefault(name, []).append(index)
     lines = zip(cycle(_COLOURS), cycle(_LINE_MARKERS))
-    has_lines = len(members) > len(curve.baselines)
+    has_lines = len(members) > len(plot.baselines)
     baselines = zip(cycle(_BASELINE_COLOURS if has_lines else _COLOURS), cycle(_BASELINE_MARKERS))
     series = []
     for name, points in members.items():
-        is_baseline = name in curve.baselines
+        is_baseline = name in plot.baselines
         series.append(Series(name, points, *next(baselines if is_baseline else lines), is_baseline))
     return series
 
 
-def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) -> list[Label]:
-    measurements = [point.measurement for point in curve.points]
+def _draw_quality(panel: Axes, plot: Plot, series: list[Series], cost: str) -> list[Label]:
+    measurements = plot.measurements
     x = np.array([np.mean(each.costs[cost]) for each in measurements], float)
     y = np.array([each.quality for each in measurements])
-    low, high = np.array([curve.significance.quality_interval(i) for i in range(len(y))]).T
+    low, high = np.array(plot.intervals).T
     in_range = y >= y.max() - _QUALITY_RANGE
     margin = max(0.06 * (high[in_range].max() - low[in_range].min()), 0.1)
     bottom = low[in_range].min() - margin * (1 if in_range.all() else 2)
@@ -101,7 +110,9 @@ def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) 
     labels = []
     for each in series:
         # One order for every panel, or noise in the timings would make a line zigzag.
-        ordered = sorted(each.points, key=lambda i: measurements[i].total(curve.axes[0]))
+        ordered = sorted(
+            each.points, key=lambda i: measurements[i].total(next(iter(plot.frontiers)))
+        )
         points = [i for i in ordered if x[i] > 0]
         panel.plot(x[points], y[points], zorder=3, **each.style)
         panel.vlines(x[points], low[points], high[points], each.colour, alpha=0.4, linewidth=1)
@@ -114,12 +125,12 @@ def _draw_quality(panel: Axes, curve: "Curve", series: list[Series], cost: str) 
     if baselines := [each.points[0] for each in series if each.is_baseline]:
         panel.axhline(y[baselines].max(), color="#777777", linestyle=":", linewidth=0.9)
 
-    frontier = [i for i in curve.frontier(cost) if x[i] > 0]
+    frontier = [i for i in plot.frontiers[cost] if x[i] > 0]
     panel.plot(x[frontier], y[frontier], zorder=1, **_FRONTIER)
     note = f" ({np.sum(x <= 0)} at zero not shown)" if np.any(x <= 0) else ""
     per_sentence = " per sentence" if cost in measurements[0].work else ""
     panel.set_xlabel(f"{cost}{per_sentence}{note}", **PLAIN_TEXT)
-    panel.set_ylabel(f"{curve.quality} (%)", **PLAIN_TEXT)
+    panel.set_ylabel(f"{plot.quality} (%)", **PLAIN_TEXT)
     _log_axis(panel, "x", x, cost)
     return labels
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dp.device_tables import DeviceTables
-from ..dp.forest import Sums
-from ..dp.sparse_lanes import LogSumExp, MaxPlus, SumProduct
-from ..dp.sparse_rules import Lexical, Rules, Words
-from ..dp.sparse_sweep import Chart, Sweep, best_scores
+from ..dp.sparse.device_tables import DeviceTables
+from ..dp.sparse.forest import Sums
+from ..dp.sparse.rules import Lexical, Rules, Words
+from ..dp.sparse.semirings import LogSumExp, MaxPlus, SumProduct
+from ..dp.sparse.sweep import Chart, Sweep, best_scores
 from .hierarchy import rules_of
 from .lexicon import Axioms
 from .pcfg import Grammar

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.errors import InputError
-from ..dp.sparse_rules import Rules
+from ..dp.sparse.rules import Rules
 from .lexicon import Axioms
 from .pcfg import Grammar
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..core import saving
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath
 from ..corpus.conventions import Conventions
-from ..dp.sparse import SparseGrammar
+from ..dp.sparse.grammar import SparseGrammar
 from . import storage
 from .binarization import LabelKey, binarize, label_ids, unbinarize
 from .gold import RulesByLabel, best_symbols, index_by_label
@@ -191,11 +191,15 @@ class Grammar:
         return [names[entry] for entry in self.lexicon.encode(words)]
 
     def to_saved(self) -> Saved:
-        return storage.pack(self)
+        levels = [self]
+        while (coarser := levels[0].coarser) is not None:
+            levels.insert(0, coarser)
+        return storage.pack(levels)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Grammar":
-        return storage.unpack(saved, cls)
+        coarsest, *finer = storage.unpack(saved)
+        return reduce(lambda coarser, level: cls(coarser=coarser, **level), finer, cls(**coarsest))
 
     @cached_property
     def _sums(self) -> SparseGrammar:

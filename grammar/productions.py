@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from nltk.grammar import PCFG, Nonterminal, ProbabilisticProduction
@@ -12,9 +12,6 @@ from ..core.errors import InputError
 from .binarization import WRAPPER, LabelKey, distinct, name_labels
 from .lexicon import Lexicon
 from .vocabulary import ANY_WORD, Vocabulary
-
-if TYPE_CHECKING:
-    from .pcfg import Grammar
 
 _FROM_PRODUCTIONS = {"source": "productions"}
 
@@ -142,7 +139,8 @@ def _closed_lexicon(
     return Lexicon.from_rules(vocabulary, entries, symbols, np.log(probability))
 
 
-def write_nltk(grammar: "Grammar") -> PCFG:
+def write_nltk(grammar: Any) -> PCFG:
+    """`grammar` holds the fields that `compile_productions` gives."""
     symbols = [Nonterminal(name) for name in grammar.symbols]
     lexicon, terminals = grammar.lexicon, grammar.lexicon.vocabulary.terminals
     rules: list[tuple[Nonterminal, list[Nonterminal | str], float]] = []

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dp.sparse_rules import Lexical, Rules, Words, starts
+from ..dp.sparse.rules import Lexical, Rules, Words, starts
 
 
 class Merge(NamedTuple):

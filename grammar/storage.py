@@ -4,7 +4,8 @@ The labels and the vocabulary are stored once. Each level of the hierarchy is a 
 ``level0`` (the coarsest), ``level1`` and so on.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,6 @@ from ..core.saving import Saved, require, require_indices
 from ..corpus.conventions import Conventions
 from .lexicon import Lexicon
 from .vocabulary import ANY_WORD, Vocabulary
-
-if TYPE_CHECKING:
-    from .pcfg import Grammar
 
 _VOCABULARY_ARRAYS = ("frequency", "class_of", "unigram", "best_tag")
 _LEXICON_ARRAYS = ("offsets", "symbols", "logp")
@@ -31,10 +29,9 @@ _LEVEL_ARRAYS = (
 )
 
 
-def pack(grammar: "Grammar") -> Saved:
-    levels = [grammar]
-    while (coarser := levels[0].coarser) is not None:
-        levels.insert(0, coarser)
+def pack(levels: Sequence[Any]) -> Saved:
+    """`levels` hold the fields of `Grammar`, coarsest first."""
+    grammar = levels[-1]
     vocabulary = grammar.lexicon.vocabulary
     fields = {
         "labels": grammar.labels,
@@ -53,21 +50,22 @@ def pack(grammar: "Grammar") -> Saved:
     return saved
 
 
-def unpack(saved: Saved, build: type["Grammar"]) -> "Grammar":
+def unpack(saved: Saved) -> list[dict[str, Any]]:
+    """Each level's arguments of `Grammar`, but for `coarser`."""
     labels, phrase_count = _names(saved, "labels"), saved.fields["phrase_count"]
     require(_is_below(phrase_count, len(labels) + 1), "phrase_count must count some of the labels")
     hidden = _array(saved, "hidden", np.bool_, len(labels))
     vocabulary = _vocabulary(saved, len(labels))
-    grammar = None
+    levels: list[dict[str, Any]] = []
     for depth in range(saved.fields["levels"]):
-        level = _level(saved.part(f"level{depth}"), len(labels), vocabulary, grammar)
-        grammar = build(labels=labels, phrase_count=phrase_count, hidden=hidden, **level)
-        parents = np.concatenate([grammar.binary[:, 0], grammar.unary[:, 0]])
-        require((grammar.label_of[parents] < phrase_count).all(), "a tag must rewrite as a word")
-        require(not hidden[grammar.label_of[grammar.start]], "the start symbol must be visible")
-    if grammar is None:
-        raise ValueError("it has no levels")
-    return grammar
+        coarser = levels[-1] if levels else None
+        level = _level(saved.part(f"level{depth}"), len(labels), vocabulary, coarser)
+        parents = np.concatenate([level["binary"][:, 0], level["unary"][:, 0]])
+        require((level["label_of"][parents] < phrase_count).all(), "a tag must rewrite as a word")
+        require(not hidden[level["label_of"][level["start"]]], "the start symbol must be visible")
+        levels.append(level | {"labels": labels, "phrase_count": phrase_count, "hidden": hidden})
+    require(bool(levels), "it has no levels")
+    return levels
 
 
 def _vocabulary(saved: Saved, label_count: int) -> Vocabulary:
@@ -85,7 +83,7 @@ def _vocabulary(saved: Saved, label_count: int) -> Vocabulary:
 
 
 def _level(
-    saved: Saved, label_count: int, vocabulary: Vocabulary, coarser: "Grammar | None"
+    saved: Saved, label_count: int, vocabulary: Vocabulary, coarser: dict[str, Any] | None
 ) -> dict[str, Any]:
     symbols, start = _names(saved, "symbols"), saved.fields["start"]
     size = len(symbols)
@@ -94,7 +92,7 @@ def _level(
     steps = np.diff(label_of, prepend=-1, append=label_count)
     in_order = steps[0] == steps[-1] == 1 and np.isin(steps, (0, 1)).all()
     require(in_order, "label_of must run through all the labels in order")
-    level = {"symbols": symbols, "start": start, "label_of": label_of, "coarser": coarser}
+    level = {"symbols": symbols, "start": start, "label_of": label_of}
     for name, width in (("binary", 3), ("unary", 2)):
         rules = _indices(saved, name, size, len(saved.arrays[name]), width)
         ordered = rules[np.lexsort(rules.T)]
@@ -108,9 +106,9 @@ def _level(
         level[name] = counts = _array(saved, name, dtype, *shape)
         require((counts >= 0).all(), f"{name} must not be negative")
     if coarser is not None:
-        level["projection"] = projection = _indices(saved, "projection", len(coarser.symbols), size)
-        keeps_labels = (coarser.label_of[projection] == label_of).all()
-        require(keeps_labels and projection[start] == coarser.start, "projection must keep labels")
+        level["projection"] = onto = _indices(saved, "projection", len(coarser["symbols"]), size)
+        keeps_labels = (coarser["label_of"][onto] == label_of).all()
+        require(keeps_labels and onto[start] == coarser["start"], "projection must keep labels")
     lexicon = _lexicon(saved, vocabulary, size)
     origin = dict(saved.fields["origin"])
     Conventions(**origin.get("conventions", {}))  # refuses damaged ones now, not at first use

@@ -9,6 +9,9 @@ import numpy as np
 from ..corpus.trees import escape_word
 
 ANY_WORD = ""  # the class at the root of the hierarchy
+# Words seen this rarely count as unknown. The lexicon has seen the training sentences, which would
+# otherwise look easier than new ones are.
+RARE = 2
 _LONGEST_SUFFIX = 4
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.kernels import inline_kernel, kernel
-from ..envs.chart import WAITING, Chart
-from ..envs.rules import RuleIndex
+from ..engine.chart import WAITING, Chart
+from ..engine.rules import RuleIndex
 
 
 @inline_kernel

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernels import inline_kernel, int64, kernel, uint64
-from ..envs.agenda import stop_priority
-from ..envs.batch import Batch
-from ..envs.chart import WAITING, Chart, Workspace
-from ..envs.derivation import read_nodes
-from ..envs.engine import pop, start_parse
-from ..envs.greedy import UNLIMITED, Outcome
-from ..envs.rules import RuleIndex
+from ..engine.agenda import stop_priority
+from ..engine.batch import Batch
+from ..engine.chart import WAITING, Chart, Workspace
+from ..engine.derivation import read_nodes
+from ..engine.greedy import UNLIMITED, Outcome
+from ..engine.rules import RuleIndex
+from ..engine.steps import pop, start_parse
 from .gold import gold_agenda
 
 STOP = -1

@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.checks import require_setting
 from ..core.kernels import allocating_kernel, kernel
-from ..dp.automaton_kernels import (
+from ..dp.automaton.kernels import (
     Arcs,
     AutomatonWork,
     automaton_forward,
@@ -14,8 +15,7 @@ from ..dp.automaton_kernels import (
     incoming_arcs,
     prepare_automaton,
 )
-from ..dp.chain_kernels import chain_viterbi
-from .tagger import require_setting
+from ..dp.chain.kernels import chain_viterbi
 
 
 class Automaton:

@@ -10,16 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from ..core.checkpoint import Checkpoint, fingerprint
+from ..core.checks import require_setting
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath, require
-from ..dp.chain import LinearChain
+from ..dp.chain.linear import LinearChain
 from .data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
 from .networks import ARCHITECTURES, UNSEEN, BiLSTM, WordEncoder, inside
 from .neural_training import Batch, NeuralSettings, batches, fit, forgetting_odds
 from .pretrained import Pretrained, load_embeddings
 from .relaxed import Chain, cold_start, descend, log_shares, tailor
 from .scoring import evaluate_tagger
-from .tagger import Tagger, require_setting, saved_scores, saved_strings
+from .tagger import Tagger, saved_scores, saved_strings
 
 _DECODING_TOKENS = 1024
 _WORDS_AT_ONCE = 2048

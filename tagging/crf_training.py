@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checkpoint import Checkpoint, refill
+from ..core.checks import require_setting
 from ..core.saving import require
 from . import features
 from .crf_steps import Encoded, Learner, learn_from, step_work
@@ -16,7 +17,6 @@ from .crf_sums import machine, sum_work
 from .data import Examples, Index, Progress
 from .group_lasso import budget_step, nonzero_groups, proximal_step
 from .histories import BEGIN, MAX_ARCS, Histories, saved_histories
-from .tagger import require_setting
 
 _BATCH = 25  # sentences between updates of the tag strings' weights
 _INITIAL_SQUARE = 0.1

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from ..core import torch_state
 from ..core.checkpoint import Checkpoint
+from ..core.checks import require_setting
 from .data import Progress
-from .tagger import require_setting
 
 _TRAINING_TOKENS = 320
 _LEAST_BATCHES = 16  # in an epoch, so that a small corpus still gets enough steps

@@ -102,8 +102,3 @@ def saved_scores(saved: Saved, name: str, *shape: int, forbidding: bool = False)
     valid = array < np.inf if forbidding else np.isfinite(array)
     require(valid.all(), f"{name} holds a value that is no score")
     return array
-
-
-def require_setting(holds: bool, name: str, value: object, rule: str) -> None:
-    if not holds:
-        raise InputError(f"{name} is {value}, but it must be {rule}.")

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from ...core.errors import InputError
-from ..chooser import Chooser
+from ..window_policy import Chooser
 
 _ACTOR_UNITS, _CRITIC_UNITS = 32, 64
 _KEYS = {"candidates", "progress", "action_mask"}

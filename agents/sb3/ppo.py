@@ -11,18 +11,18 @@ from stable_baselines3.common.vec_env import VecMonitor
 
 from ...core import torch_state
 from ...core.checkpoint import Checkpoint
+from ...core.checks import whole
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
+from ...engine.weights import FIGURE_OF_MERIT
 from ...envs.reward import Costs, Reward, RewardFunction, checked_reward, choose_reward
-from ...envs.task import whole
-from ...envs.weights import FIGURE_OF_MERIT
 from ...grammar import Grammar
-from ..epochs import Epochs, run_of
-from ..holding_out import split
-from ..parser import Parser, load_model
-from ..policy_training import Epoch
-from ..practice import RARE
+from ...grammar.vocabulary import RARE
+from ..parser.parser import Parser, load_model
 from ..priority import Priority
+from ..training.settings import Epoch
+from ..training.splits import split
+from ..training.state import Epochs, run_of
 from .policy import CandidatePolicy
 from .vec_env import AgendaVecEnv
 from .warm_start import warm_start

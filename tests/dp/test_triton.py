@@ -25,10 +25,10 @@ def test_kernels_match_the_reference_when_interpreted_and_compile_for_an_h100(tm
 
     run_checks(TRITON_INTERPRET="1", PARSEGYM_LAUNCHES=str(tmp_path / "launches"))
     launches = [json.loads(line) for line in (tmp_path / "launches").read_text().splitlines()]
-    assert {module.rpartition(".")[2] for module, *_ in launches} == {
-        "chain_triton",
-        "span_triton",
-        "grammar_triton_kernels",
+    assert {module.removeprefix("parsegym.dp.") for module, *_ in launches} == {
+        "chain.triton",
+        "span_tree.triton",
+        "sparse.triton_kernels",
     }
     # The interpreter accepts code that the compiler refuses. One launch for each choice of flags.
     distinct = {

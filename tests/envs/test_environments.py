@@ -11,8 +11,8 @@ from nltk import Tree
 
 from parsegym import InputError, Parser
 from parsegym.agents import Priority
+from parsegym.engine.chart import Capacity
 from parsegym.envs import CANDIDATE_FEATURES, Costs, Reward, episode
-from parsegym.envs.chart import Capacity
 
 PARSE, PRIORITY = "parsegym:AgendaParse-v0", "parsegym:AgendaPriority-v0"
 both = pytest.mark.parametrize("name", [PARSE, PRIORITY])

@@ -7,8 +7,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from parsegym import InputError
+from parsegym.engine.chart import Capacity
 from parsegym.envs import AgendaParseVectorEnv, episode
-from parsegym.envs.chart import Capacity
 
 PARSE = "parsegym:AgendaParse-v0"
 

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from parsegym.agents.credit import assign_credit, span_gradient
-from parsegym.agents.practice import RARE, Practice
-from parsegym.agents.priority import AgendaSearch
+from parsegym.agents.search.agenda import AgendaSearch
+from parsegym.agents.training.dataset import Practice
+from parsegym.agents.training.log_prob import assign_credit, span_gradient
+from parsegym.engine.weights import FEATURE_COUNT, STOP_BIAS, weight_vector
 from parsegym.envs import Reward
-from parsegym.envs.weights import FEATURE_COUNT, STOP_BIAS, weight_vector
+from parsegym.grammar.vocabulary import RARE
 from parsegym.oracles.rollout import STOP, Mixture, Sampler
 
 

@@ -1,0 +1,1 @@
+"""What users call: `Parser`, its analyses, and raw text."""

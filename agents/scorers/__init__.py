@@ -1,0 +1,1 @@
+"""Words to span scores: the linear and neural scorers, and their registry."""

@@ -1,0 +1,1 @@
+"""Span scores that are sums of feature weights."""

@@ -1,0 +1,81 @@
+"""The features of a boundary between words, for the linear span scorer."""
+
+from itertools import chain
+
+import numpy as np
+
+from ....core.kernels import inline_kernel, kernel
+from ....corpus.trees import Sentences
+from ....grammar import Grammar
+
+WORD, CLASS, TAG = range(3)
+# Each template joins what it names at offsets from the word after the boundary. Saved models hold
+# keys made from these, so their order and meaning must not change.
+_TEMPLATES: list[tuple[tuple[int, int], ...]] = [
+    *(((WORD, offset),) for offset in (-2, -1, 0, 1)),
+    *(((CLASS, offset),) for offset in (-1, 0)),
+    *(((TAG, offset),) for offset in range(-4, 4)),
+    *(((TAG, first), (TAG, first + 1)) for first in (-2, -1, 0)),
+    *(((TAG, first), (TAG, first + 1), (TAG, first + 2)) for first in (-3, -2, -1, 0)),
+    ((WORD, -1), (TAG, 0)),
+    ((WORD, 0), (TAG, -1)),
+]
+_MARGIN = 4
+
+
+def feature_keys(grammar: Grammar, sentences: Sentences, forget: int = 0) -> np.ndarray:
+    """int64 (boundaries, templates). Tags are the lexicon's best."""
+    vocabulary = grammar.lexicon.vocabulary
+    entries = vocabulary.encode(list(chain.from_iterable(sentences)), forget)
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    order = np.arange(len(sentences))
+    word_at = np.arange(len(entries)) + _MARGIN * np.repeat(order + 1, lengths)
+    boundary_at = np.arange(len(entries) + len(order))
+    boundary_at += _MARGIN + (_MARGIN - 1) * np.repeat(order, lengths + 1)
+
+    known = np.flatnonzero(entries < len(vocabulary.words))
+    classes = entries.copy()
+    classes[known] = vocabulary.class_of[entries[known]]
+    padded = np.zeros((3, len(entries) + _MARGIN * (len(order) + 1)), np.int64)
+    padded[:, word_at] = 1 + np.stack([entries, classes, vocabulary.best_tag[entries]])
+    sizes = len(vocabulary) + 1, len(vocabulary) + 1, len(grammar.labels) + 1
+    keys = np.zeros((len(_TEMPLATES), len(boundary_at)), np.int64)
+    for number, (key, template) in enumerate(zip(keys, _TEMPLATES, strict=True)):
+        for kind, offset in template:
+            key[:] = key * sizes[kind] + padded[kind][boundary_at + offset]
+        key[:] = key * 64 + number
+    return np.ascontiguousarray(keys.T)
+
+
+@inline_kernel
+def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
+    """Where a key is in an open-addressed table, or would go."""
+    slot = (key * 0x2545F4914F6CDD1D >> 32) & len(slots) - 1
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = slot + 1 & len(slots) - 1
+    return slot
+
+
+@kernel
+def _store(slots: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(keys)):
+        slots[_slot(slots, keys, keys[row])] = row
+
+
+@kernel
+def _look_up(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray, rows: np.ndarray) -> None:
+    for index in range(len(wanted)):
+        rows[index] = slots[_slot(slots, keys, wanted[index])]
+
+
+class KeyTable:
+    def __init__(self, keys: np.ndarray) -> None:
+        self._keys = keys
+        self._slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
+        _store(self._slots, keys)
+
+    def rows(self, wanted: np.ndarray) -> np.ndarray:
+        """Each key's place among the known ones, or -1."""
+        rows = np.empty(wanted.shape, np.int32)
+        _look_up(self._slots, self._keys, wanted.ravel(), rows.ravel())
+        return rows

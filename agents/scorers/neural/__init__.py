@@ -1,0 +1,1 @@
+"""Span scores from a network. PyTorch is imported only by what needs it."""

@@ -1,0 +1,166 @@
+"""The PyTorch side of a `NeuralScorer`: making its network, restoring it, and stepping it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ....core.errors import InputError
+from ....core.saving import require
+from ....corpus.trees import Sentences
+from ....engine.spans import SpanTables
+from ....grammar import Grammar
+from .compiled import check_shapes
+from .encoder import LstmEncoder, lengths_of
+from .fitting import in_batch, seeded
+from .network import BoundaryNetwork, DenseNetwork, Network, around_module
+from .optimizers import sparse_tables
+from .words import TEMPLATES, Vocabulary
+
+if TYPE_CHECKING:
+    from .settings import Encoder, NeuralSettings
+
+Fields = dict[str, Any]
+Weights = dict[str, np.ndarray]
+
+_REINFORCE_RATE = 5e-6  # any faster, and it overfits the few sentences that it practises on
+
+
+def _usable(device: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).device
+    except (AssertionError, RuntimeError, ImportError) as error:
+        raise InputError(f"cannot train on the device {device!r}: {error}") from error
+
+
+def _built_in(fields: Fields, weights: Weights, pretrained: nn.Module | None) -> BoundaryNetwork:
+    """A network of the shape that `weights` have, not yet holding them."""
+    require(len(fields["vocabulary"]) == TEMPLATES, "the vocabulary is incomplete")
+    vocabulary = Vocabulary(fields["vocabulary"])
+    phrases, labels = fields["phrases"], len(fields["labels"])
+    layers = check_shapes(weights, vocabulary.size, phrases, labels)
+    _, features, span_hidden = weights["sides"].shape
+    embedding = weights["encoder.embedding"].shape[1]
+    encoder = LstmEncoder(vocabulary, embedding, features // 2, layers, pretrained)
+    return BoundaryNetwork(encoder, features, span_hidden, phrases, labels)
+
+
+def _load(network: Network, weights: Weights, strict: bool) -> None:
+    try:
+        network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()}, strict)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"the saved weights do not fit the encoder: {cause}") from error
+
+
+class Learner:
+    """A network, with the fields that say how to make it again."""
+
+    def __init__(self, network: Network, fields: Fields) -> None:
+        self.network = network.eval()
+        self.fields = fields
+        self._steppers: list[torch.optim.Optimizer] = []
+
+    @classmethod
+    def create(
+        cls,
+        grammar: Grammar,
+        sentences: Sentences,
+        gold: Sequence[np.ndarray],
+        encoder: "Encoder",
+        settings: "NeuralSettings",
+        device: str,
+        start: tuple[Fields, Weights] | None,
+    ) -> "Learner":
+        place = _usable(device)
+        fields: Fields = {"labels": grammar.labels, "phrases": grammar.phrase_count}
+        sizes = settings.span_hidden, grammar.phrase_count, len(grammar.labels)
+        pretrained = None
+        if isinstance(encoder, str | PathLike):
+            from .pretrained import Pretrained
+
+            tuned = settings.tune_pretrained
+            pretrained = Pretrained.fetch(encoder, place.type != "cpu" if tuned is None else tuned)
+            fields["pretrained"] = pretrained.fields
+        elif encoder is not None and (start or not isinstance(encoder, nn.Module)):
+            raise ValueError(
+                "encoder must be a name, a folder or, with no start, a torch.nn.Module."
+            )
+
+        network: Network
+        if isinstance(encoder, nn.Module):
+            fields["module"] = type(encoder).__name__
+            network = around_module(encoder.to(place), sentences[:3], *sizes)
+        elif start:
+            fields["vocabulary"] = start[0]["vocabulary"]
+            network = _built_in(*start, pretrained)
+            _load(network, start[1], strict=False)
+        else:
+            vocabulary = Vocabulary.of(word for words in sentences for word in words)
+            fields["vocabulary"] = vocabulary.values
+            shape = settings.embedding, settings.hidden, settings.layers
+            lstm = LstmEncoder(vocabulary, *shape, pretrained)
+            network = BoundaryNetwork(lstm, 2 * settings.hidden, *sizes)
+        if isinstance(network, BoundaryNetwork) and not start:
+            network.start_from_counts(lengths_of(sentences), in_batch(gold))
+        return cls(network.to(place), fields)
+
+    @classmethod
+    def restore(cls, fields: Fields, weights: Weights, module: nn.Module | None) -> "Learner":
+        phrases, labels = fields["phrases"], len(fields["labels"])
+        network: Network
+        with seeded(0):  # the first weights are thrown away, and must not use up the caller's draws
+            if module is None:
+                from .pretrained import Pretrained
+
+                described = fields.get("pretrained")
+                network = _built_in(fields, weights, described and Pretrained.blank(described))
+            elif "sides" in weights:
+                _, features, hidden = weights["sides"].shape
+                network = BoundaryNetwork(module.cpu(), features, hidden, phrases, labels)
+            else:
+                network = DenseNetwork(module.cpu(), phrases)
+        _load(network, weights, strict=True)
+        return cls(network, fields)
+
+    def copy(self) -> "Learner":
+        """With no optimizer state, like one that is restored from a file."""
+        return Learner(deepcopy(self.network), self.fields)
+
+    @contextmanager
+    def fitting(self, sentences: Sentences, dropout: float) -> Iterator[Network]:
+        """The network, made ready for many passes over these sentences."""
+        encoder, pretrained = self.network.encoder, None
+        if isinstance(encoder, LstmEncoder):
+            encoder.regularize(sentences, dropout)
+            pretrained = encoder.pretrained
+        with pretrained.remembering() if pretrained else nullcontext():
+            yield self.network
+
+    @torch.no_grad()
+    def tables(self, sentences: Sentences) -> SpanTables:
+        return self.network.tables(sentences)
+
+    def weights(self) -> Weights:
+        state = self.network.state_dict()
+        return {name: tensor.cpu().numpy().copy() for name, tensor in state.items()}
+
+    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+        if not self._steppers:
+            tables = sparse_tables(self.network)
+            dense = [w for w in self.network.parameters() if w not in set(tables)]
+            self._steppers = [torch.optim.Adam(dense, _REINFORCE_RATE, maximize=True)]
+            if tables:
+                self._steppers.append(
+                    torch.optim.SparseAdam(tables, _REINFORCE_RATE, maximize=True)
+                )
+        scores = self.network.scores(sentences, spans)
+        scores.backward(torch.tensor(gradient).to(scores))
+        for stepper in self._steppers:
+            stepper.step()
+        self.network.zero_grad()

@@ -1,0 +1,1 @@
+"""Words to nodes: one search a file, and their registry."""

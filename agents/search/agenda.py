@@ -1,0 +1,59 @@
+"""Best-first search by a priority."""
+
+from collections.abc import Iterator
+
+from ...core.errors import InputError
+from ...corpus.trees import Sentences
+from ...engine.batch import Batch, bounds_function, prepare
+from ...engine.chart import Decoded, Workspace
+from ...engine.greedy import search
+from ...engine.rules import rule_index
+from ...engine.weights import weight_vector
+from ...grammar import Grammar
+from ..priority import Priority
+
+_BATCH_WORDS, _BATCH_CELLS = 4096, 1 << 22
+
+
+class AgendaSearch:
+    """Greedy best-first search on the compiled engine. It is not for two threads at once."""
+
+    def __init__(self, grammar: Grammar, priority: Priority, device: str = "cpu") -> None:
+        if priority.scorer is not None and priority.scorer.labels != grammar.labels:
+            raise InputError("the priority was trained for a grammar with other labels")
+        self.grammar = grammar
+        self.priority = priority
+        self.space = Workspace(rule_index(grammar))
+        self._weights = weight_vector(priority.weights)
+        self._bounds = bounds_function(grammar, priority.bounds, device)
+
+    def prepare(
+        self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0
+    ) -> Batch:
+        scorer = self.priority.scorer
+        spans = None if scorer is None else scorer.tables(sentences)
+        return prepare(
+            self.grammar, sentences, tags, spans=spans, bounds=self._bounds, forget=forget
+        )
+
+    def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
+        decoded = []
+        for part in self._batches(sentences):
+            batch = self.prepare(sentences[part], None if tags is None else tags[part])
+            for sentence in range(len(batch.sentences)):
+                found = search(self.space, batch, self._weights, sentence, self.priority.budget)
+                decoded.append(Decoded(found.nodes.copy(), *found[1:]))
+        return decoded
+
+    def _batches(self, sentences: Sentences) -> Iterator[slice]:
+        # Bounds take a row for every span.
+        columns = len(
+            self.grammar.symbols if self.priority.bounds == "context" else self.grammar.labels
+        )
+        first = words = cells = 0
+        for index, sentence in enumerate(sentences):
+            words += len(sentence)
+            cells += 0 if self._bounds is None else len(sentence) ** 2 * columns
+            if words >= _BATCH_WORDS or cells >= _BATCH_CELLS or index + 1 == len(sentences):
+                yield slice(first, index + 1)
+                first, words, cells = index + 1, 0, 0

@@ -1,0 +1,68 @@
+"""Viterbi CKY, exhaustive or with a beam."""
+
+import numpy as np
+
+from ...core.errors import InputError
+from ...corpus.trees import Sentences
+from ...dp.sparse.semirings import MaxPlus
+from ...dp.sparse.sweep import Chart, Sweep, best_scores
+from ...engine.chart import Decoded
+from ...grammar.hierarchy import rules_of, sentence_axioms
+from ...grammar.lexicon import Axioms
+from ...grammar.pcfg import Grammar
+from .beam import Beam
+from .fragments import fragment_bonus, join_fragments
+
+
+class Cky:
+    """Fills the chart from short spans to long, and reads off the best derivation.
+
+    Args:
+        beam: how many items a span keeps, ranked by inside score plus the symbol's log prior.
+            None keeps all, which is exact: the chart is float32, so derivations closer than about
+            1e-5 nats tie, but the log probability reported is summed in float64.
+    """
+
+    def __init__(self, grammar: Grammar, beam: float | None = None) -> None:
+        if beam is not None and not (beam >= 1 and beam % 1 == 0):
+            raise InputError(f"beam is {beam!r}, but must be a whole number of items, 1 or more")
+        self.grammar = grammar
+        self.beam = beam
+        self._search = _Exhaustive(grammar) if beam is None else Beam(grammar, int(beam))
+
+    def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
+        return self.decode_axioms(sentence_axioms(self.grammar, sentences, tags))
+
+    def decode_axioms(self, sentences: list[Axioms]) -> list[Decoded]:
+        return self._search.decode(sentences)
+
+
+class _Exhaustive:
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar = grammar
+        self._sweep = Sweep(rules_of(grammar), MaxPlus(), np.float32)
+        self._bonus = fragment_bonus(grammar)
+
+    def decode(self, sentences: list[Axioms]) -> list[Decoded]:
+        decoded: dict[int, Decoded] = {}
+        for group in self._sweep.groups([len(axioms.unigram) for axioms in sentences]):
+            decoded.update(zip(group, self._group([sentences[i] for i in group]), strict=True))
+        return [decoded[index] for index in range(len(sentences))]
+
+    def _group(self, sentences: list[Axioms]) -> list[Decoded]:
+        chart = Chart(self._sweep, sentences, [best_scores(axioms) for axioms in sentences])
+        return [self._read(chart, lane, axioms) for lane, axioms in enumerate(sentences)]
+
+    def _read(self, chart: Chart, lane: int, axioms: Axioms) -> Decoded:
+        items = int(chart.found[lane])
+        if chart.root(lane) > -np.inf:
+            best = chart.derivation(lane, self.grammar.start, 0, chart.lengths[lane])
+            return Decoded(best.nodes, best.logprob, items, items)
+        scores, symbols = chart.best_by_span(lane, self._bonus)
+
+        def nodes_of(start: int, end: int) -> np.ndarray:
+            return chart.derivation(lane, symbols[start, end], start, end).nodes
+
+        return Decoded(
+            join_fragments(self.grammar, axioms, scores, nodes_of), -np.inf, items, items
+        )

@@ -1,0 +1,82 @@
+"""Sentences with gold trees, made ready for a policy to be tried on them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from nltk import Tree
+
+from ...core.distributed import team
+from ...core.kernels import kernel
+from ...corpus.trees import words_of
+from ...engine.batch import Batch
+from ...engine.chart import Chart
+from ...engine.features import item_features
+from ...engine.greedy import Outcome, search
+from ...engine.rules import RuleIndex
+from ...engine.weights import FEATURE_COUNT
+from ...envs.reward import Costs, Reward, RewardFunction, answers_for, checked_reward, node_accuracy
+from ...grammar.vocabulary import RARE
+from ..search.agenda import AgendaSearch
+
+
+class Tally(NamedTuple):
+    """Means over sentences."""
+
+    reward: float
+    pops: float
+    pushes: float
+
+
+@kernel
+def _write_features(
+    chart: Chart, rules: RuleIndex, batch: Batch, pushes: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(pushes)):
+        item_features(chart, rules, batch, pushes[row], out[row])
+
+
+class Practice:
+    """Runs weights on numbered sentences, and says what each run earns."""
+
+    def __init__(self, agenda: AgendaSearch, trees: Sequence[Tree], reward: RewardFunction) -> None:
+        self.agenda, self.trees, self.reward = agenda, trees, reward
+        self.sentences = [words_of(tree) for tree in trees]
+        self.batch = agenda.prepare(self.sentences, forget=RARE)
+        self._answers = answers_for(agenda.grammar, trees)
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    def gold_items(self, index: int) -> np.ndarray:
+        items = self.agenda.grammar.gold_items(self.trees[index], RARE)
+        return np.ascontiguousarray(items, np.int32)
+
+    def run(self, weights: np.ndarray, index: int) -> Outcome:
+        return search(self.agenda.space, self.batch, weights, index, self.agenda.priority.budget)
+
+    def features(self, pushes: np.ndarray) -> np.ndarray:
+        """(pushes, features), for pushes of the last `run`."""
+        space, out = self.agenda.space, np.empty((len(pushes), FEATURE_COUNT))
+        _write_features(space.chart, space.rules, self.batch, pushes.astype(np.int64), out)
+        return out
+
+    def earned(self, outcome: Outcome, index: int) -> float:
+        words, reward = self.sentences[index], self.reward
+        costs = Costs(outcome.pops, outcome.pushes, len(words))
+        if type(reward) is Reward:
+            accuracy = node_accuracy(
+                outcome.nodes, self._answers, index, reward.accuracy == "recall"
+            )
+            return accuracy + reward.alpha * reward.speed(costs)
+        tree = self.agenda.grammar.tree(outcome.nodes, words)
+        return checked_reward(reward, tree, self.trees[index], costs)
+
+    def tally(self, weights: np.ndarray) -> Tally:
+        """Decode greedily, as the finished parser will."""
+
+        def decode(index: int) -> tuple[float, int, int]:
+            outcome = self.run(weights, index)
+            return self.earned(outcome, index), outcome.pops, outcome.pushes
+
+        return Tally(*np.mean(team().map(decode, len(self)), axis=0).tolist())

@@ -1,0 +1,167 @@
+"""The gradient of a rollout's log-probability, from the engine's log of pushes.
+
+A push with logit p that could be chosen at steps born <= t < died has the derivative
+
+    [it was chosen] − Σ_t exp(p) / Z_t
+
+over the steps that count. The model's steps and the oracle's are summed apart, since the
+trainer weighs the first by an advantage and the second as imitation. That also keeps every
+term of a range sum positive, so nothing cancels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.kernels import inline_kernel, kernel
+from ...engine.agenda import effort_features
+from ...engine.batch import Batch
+from ...engine.chart import Chart, Workspace
+from ...engine.features import item_features, squash_slope
+from ...engine.rules import RuleIndex
+from ...engine.steps import in_unary_chain
+from ...engine.weights import (
+    BELOW,
+    FEATURE_COUNT,
+    NAMES,
+    SPAN,
+    STOP_BIAS,
+    STOP_EFFORT,
+    STOP_OVERTIME,
+    STOP_PARSE,
+)
+from ...oracles.rollout import STOP, boltzmann_weight, resum
+
+_NEGLIGIBLE = 1e-12
+
+
+class Credit(NamedTuple):
+    by_priority: np.ndarray  # (pushes,)
+    by_weight: np.ndarray  # (weights,)
+
+
+@inline_kernel
+def _range_sum(tree: np.ndarray, first: int, last: int) -> float:
+    total, low, high = 0.0, len(tree) // 2 + first, len(tree) // 2 + last
+    while low < high:
+        if low & 1:
+            total += tree[low]
+        if high & 1:
+            total += tree[high - 1]
+        low, high = low + 1 >> 1, high >> 1
+    return total
+
+
+@kernel
+def _credit(
+    chart: Chart,
+    rules: RuleIndex,
+    batch: Batch,
+    weights: np.ndarray,
+    steps: np.ndarray,
+    by_oracle: bool,
+    temperature: float,
+    tree: np.ndarray,
+    credit: Credit,
+) -> float:
+    """Fill `credit`, and return the sum of the derivatives by all choices' priorities."""
+    status, (by_priority, by_weight) = chart.status[0], credit
+    for t in range(len(steps)):
+        if steps[t].by_oracle == by_oracle:
+            tree[len(tree) // 2 + t] = 1.0 / steps[t].total
+            if steps[t].choice != STOP:
+                by_priority[steps[t].choice] = 1.0
+    resum(tree, 0, len(steps))
+    imbalance = 0.0
+    for index in range(status.pushes):
+        push = chart.pushes[index]
+        exposure = _range_sum(tree, push.born, min(push.died, len(steps)))
+        by_priority[index] -= exposure * boltzmann_weight(push.priority, temperature)
+        by_priority[index] /= temperature
+        imbalance += by_priority[index]
+    for t in range(len(steps)):
+        step = steps[t]
+        if step.by_oracle == by_oracle and step.goal >= 0:
+            by_stop = ((step.choice == STOP) - step.stop_weight / step.total) / temperature
+            imbalance += by_stop
+            overtime, effort = effort_features(t, status.pops_at_first_parse, status.length)
+            by_weight[STOP_PARSE] += by_stop * chart.pushes[step.goal].priority
+            by_weight[STOP_BIAS] += by_stop
+            by_weight[STOP_OVERTIME] += by_stop * overtime
+            by_weight[STOP_EFFORT] += by_stop * effort
+            by_priority[step.goal] += by_stop * weights[STOP_PARSE]
+    for index in range(status.pushes):
+        if abs(by_priority[index]) > _NEGLIGIBLE:
+            item_features(chart, rules, batch, index, chart.scratch)
+            for feature in range(FEATURE_COUNT):
+                by_weight[feature] += by_priority[index] * chart.scratch[feature]
+    return imbalance
+
+
+def assign_credit(
+    space: Workspace,
+    batch: Batch,
+    weights: np.ndarray,
+    steps: np.ndarray,
+    temperature: float,
+    *,
+    by_oracle: bool,
+) -> Credit:
+    """Differentiate the model's log-probability of the choices that it, or the oracle, made.
+
+    The workspace must still hold the rollout.
+    """
+    credit = Credit(np.zeros(space.chart.status["pushes"][0]), np.zeros(len(NAMES)))
+    tree = np.zeros(2 << len(steps).bit_length())
+    imbalance = _credit(
+        space.chart, space.rules, batch, weights, steps, by_oracle, float(temperature), tree, credit
+    )
+    # Adding a constant to every priority changes no probability.
+    assert abs(imbalance) * temperature < 1e-6, f"the derivatives sum to {imbalance}, not to 0"
+    return credit
+
+
+@kernel
+def _back_to_spans(
+    chart: Chart,
+    rules: RuleIndex,
+    weights: np.ndarray,
+    by_priority: np.ndarray,
+    by_sums: np.ndarray,
+    by_score: np.ndarray,
+) -> None:
+    by_below, by_own = by_sums[0], by_sums[1]
+    # Children are pushed before their parents, so one backward sweep reaches them all.
+    for index in range(len(by_priority) - 1, -1, -1):
+        push = chart.pushes[index]
+        label = rules.label_of[push.symbol]
+        scores, out = chart.span_scores[push.cell], by_score[push.cell]
+        out[label] += by_priority[index] * weights[SPAN] * squash_slope(scores[label])
+        by_below[index] += by_priority[index] * weights[BELOW]
+        if push.left >= 0 and push.right < 0:
+            by_below[push.left] += by_below[index]
+            by_own[push.left] += by_own[index]
+            if not (scores[label] > 0 and in_unary_chain(chart, rules, push.left, label)):
+                out[label] += by_own[index]
+            continue
+        if by_own[index] != 0:
+            out[label] += by_own[index]
+            for other in range(len(scores)):
+                out[other] -= by_own[index] * (scores[other] > 0)
+        if push.left >= 0:
+            for child in (push.left, push.right):
+                by_below[child] += by_below[index]
+                by_own[child] += by_below[index]
+
+
+def span_gradient(
+    space: Workspace, weights: np.ndarray, credit: Credit, smallest: float = 1e-3
+) -> tuple[np.ndarray, np.ndarray]:
+    """Carry a credit back to the span scores: rows of label, start and end, and derivatives."""
+    chart, status = space.chart, space.chart.status[0]
+    by_score = np.zeros((status["cells"], chart.span_scores.shape[1]))
+    by_sums = np.zeros((2, len(credit.by_priority)))
+    _back_to_spans(chart, space.rules, weights, credit.by_priority, by_sums, by_score)
+    cells, labels = np.nonzero(np.abs(by_score) > smallest)
+    starts, ends = np.divmod(chart.cells["at"][cells], status["length"] + 1)
+    return np.column_stack([labels, starts, ends]), by_score[cells, labels]

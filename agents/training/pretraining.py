@@ -1,0 +1,153 @@
+"""The supervised start: a priority fitted to gold trees, before any reward is seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from nltk import Tree
+from scipy.special import expit
+
+from ...engine.weights import (
+    FEATURE_COUNT,
+    FEATURES,
+    NAMES,
+    SPAN_FEATURES,
+    named_weights,
+    weight_vector,
+)
+from ...envs.reward import Reward
+from ...grammar import Grammar
+from ..priority import Priority
+from ..scorers.base import SpanScorer
+from ..search.agenda import AgendaSearch
+from .dataset import Practice
+
+_NOT_IN_PAPER = ("unigram", "log_width", "one_word")
+PAPER_FEATURES = (
+    "inside",
+    "previous_tag",
+    "next_tag",
+    *(name for name in SPAN_FEATURES if name not in _NOT_IN_PAPER),
+)
+# These grow with an item's width, so weights fitted on short sentences mislead on long ones. A
+# network does as well without them.
+_GROWING = ("inside", "below", "bound", "unigram", "width", "log_width")
+_CALIBRATION_SENTENCES = 300
+_NEGATIVES = 300  # sampled from each sentence's pushes
+_RIDGE = 1.0
+
+
+def _grammar_weights(share: float) -> dict[str, float]:
+    """Inside score, and the outside estimate of the two neighbouring tags taken as independent."""
+    return {"inside": share, "previous_tag": share, "next_tag": share, "prior": -share}
+
+
+# Tuned on craft:dev. The better the span scorer, the less the grammar's own scores count.
+_SCORED = {"span": 1.0, "stop_parse": 0.0, "floor": -16.0, "span_floor": -7.0}
+_SCORED |= {"beam": 6.0, "label_beam": 1.4, "margin": 0.5}
+_STARTS = {
+    "linear": _SCORED
+    | _grammar_weights(0.35)
+    | {"below": 0.2, "stop_bias": -7.0, "accumulate": 0.5},
+    "neural": _SCORED | {"stop_bias": -3.0, "accumulate": 3.0},
+    # Only to push the items that calibration learns from: it goes on to twice the first parse.
+    "paper": {"inside": 1.0, "previous_tag": 0.5, "next_tag": 0.5, "beam": 12.0}
+    | {"stop_bias": -700.0, "stop_overtime": 1000.0},
+}
+# Calibrated priorities are log-odds, so the same limits suit any grammar.
+_CALIBRATED = {"stop_parse": 0.0, "stop_bias": -6.5, "floor": -11.0, "beam": 6.0}
+_CALIBRATED |= {"label_beam": 3.0, "margin": 0.3}
+_BUDGETS = {"paper": 5000, "linear": 1000, "neural": 300}  # pops a word
+
+
+def features_of(priority: Priority) -> list[str]:
+    """The features that a priority of this kind weighs."""
+    if priority.kind == "neural":
+        usual = [name for name in FEATURES if name in priority.weights or name not in _GROWING]
+    elif priority.scorer is not None:
+        usual = [name for name in FEATURES if name != "bound"]
+    else:
+        usual = [name for name in FEATURES if name in PAPER_FEATURES or name in priority.weights]
+    return usual + ["bound"] * (priority.bounds is not None and "bound" not in usual)
+
+
+def supervised_start(
+    grammar: Grammar,
+    scorer: SpanScorer | None,
+    bounds: str | None,
+    trees: Sequence[Tree],
+    seed: int,
+) -> Priority:
+    """With a span scorer, its scores lead. The paper's features, or a bound, need weighing.
+
+    Those weights are fitted so that a priority is the log-odds that its item is gold. The scorer
+    should not have been fitted on `trees`.
+    """
+    kind = "paper" if scorer is None else scorer.kind
+    start = _STARTS[kind] | ({} if bounds is None else {"bound": 0.1})
+    if kind == "neural" and len(grammar.symbols) > len(grammar.labels):
+        start |= _grammar_weights(0.1)  # nothing else tells a label's symbols apart
+    priority = Priority(start, scorer, bounds, _BUDGETS[kind])
+    if scorer is not None and bounds is None:
+        return priority
+    rng = np.random.default_rng(seed)
+    chosen = [trees[k] for k in rng.permutation(len(trees))[:_CALIBRATION_SENTENCES]]
+    practice = Practice(AgendaSearch(grammar, priority), chosen, Reward())
+    free = np.array([NAMES.index(name) for name in features_of(priority)])
+    fitted = calibrate(practice, weight_vector(priority.weights), free, rng)
+    weights = weight_vector(_CALIBRATED if scorer is None else _STARTS[kind] | _CALIBRATED)
+    weights[: len(fitted)] = fitted
+    return replace(priority, weights=named_weights(weights))
+
+
+def calibrate(
+    practice: Practice, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Fit the `free` features by logistic regression on what searches under `weights` push."""
+    rows, targets, importance = [], [], []
+    for index in range(len(practice)):
+        practice.run(weights, index)
+        chart = practice.agenda.space.chart
+        pushes = chart.pushes[: chart.status["pushes"][0]]
+        keys = _item_keys(pushes["symbol"], pushes["start"], pushes["end"])
+        is_gold = np.isin(keys, _item_keys(*practice.gold_items(index).T))
+        gold, others = np.flatnonzero(is_gold), np.flatnonzero(~is_gold)
+        # The likely ones decide the order, so they are kept far more often than the hopeless.
+        rank = np.argsort(np.argsort(-pushes["priority"][others]))
+        chance = np.minimum(1, _NEGATIVES / 4 / (rank + 1))
+        is_kept = rng.random(len(others)) < chance
+        rows.append(practice.features(np.concatenate([gold, others[is_kept]])))
+        targets += [np.ones(len(gold)), np.zeros(is_kept.sum())]
+        importance += [np.ones(len(gold)), 1 / chance[is_kept]]
+    free = free[free < FEATURE_COUNT]
+    fitted = np.zeros(FEATURE_COUNT)
+    fitted[free] = _logistic_regression(
+        np.concatenate(rows)[:, free], np.concatenate(targets), np.concatenate(importance)
+    )
+    return fitted
+
+
+def _item_keys(symbol: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    return symbol.astype(np.int64) << 32 | start.astype(np.int64) << 16 | end
+
+
+def _logistic_regression(x: np.ndarray, y: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """Newton's method, halving any step that does not lower the loss."""
+
+    def loss(weights: np.ndarray) -> float:
+        z = x @ weights
+        return importance @ (np.logaddexp(0, z) - y * z) + _RIDGE * weights @ weights / 2
+
+    weights = np.zeros(x.shape[1])
+    best = loss(weights)
+    for _ in range(30):
+        p = expit(x @ weights)
+        gradient = x.T @ (importance * (p - y)) + _RIDGE * weights
+        hessian = (x.T * (importance * p * (1 - p))) @ x + _RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step < 1e-4 * best:
+            break
+        while (after := loss(weights - step)) > best:
+            step /= 2
+        weights, best = weights - step, after
+    return weights

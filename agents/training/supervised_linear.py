@@ -1,0 +1,127 @@
+"""Fitting the linear span scorer to gold trees."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from nltk import Tree
+
+from ...core.checkpoint import NO_CHECKPOINT, Checkpoint, refill
+from ...core.kernels import vector_kernel
+from ...corpus.trees import words_of
+from ...grammar import Grammar
+from ...grammar.vocabulary import RARE
+from ..scorers.linear.features import feature_keys
+from ..scorers.linear.scorer import _WIDTHS, LinearScorer, _sum_rows
+
+_MIN_COUNT = 8
+_RATE = 0.1
+
+
+@vector_kernel
+def _adagrad(weights: np.ndarray, squares: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+    for k in range(len(weights)):
+        squares[k] += gradient[k] * gradient[k]
+        weights[k] -= np.float32(rate) * gradient[k] / np.sqrt(squares[k])
+
+
+@vector_kernel
+def _learn_sentence(
+    model: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
+    gold: np.ndarray,
+    odds: tuple[np.ndarray, np.ndarray, np.ndarray],
+    by_boundary: np.ndarray,
+    by_width: np.ndarray,
+    rate: float,
+) -> None:
+    """One step on the logistic loss of all labelled spans, whose odds are products of three."""
+    (weights, squares, width, width_squares), (begin, end, wide) = model, odds
+    labels, length = begin.shape[1], len(rows) - 1
+    for i in range(length):
+        for j in range(i + 1, length + 1):
+            size = min(j - i, _WIDTHS - 1)
+            opening, closing, spanning = begin[i], end[j], wide[size]
+            by_begin, by_end, by_size = by_boundary[i], by_boundary[j][labels:], by_width[size]
+            for label in range(len(by_end)):
+                product = opening[label] * closing[label] * spanning[label]
+                chance = product / (np.float32(1) + product)
+                by_begin[label] += chance
+                by_end[label] += chance
+                by_size[label] += chance
+        for label in range(weights.shape[1] - labels, labels):
+            product = begin[i, label] * wide[1, label]
+            by_boundary[i, label] += product / (1 + product)
+            by_width[1, label] += product / (1 + product)
+    for node in range(len(gold)):
+        label, i, j = gold[node, 0], gold[node, 1], gold[node, 2]
+        by_boundary[i, label] -= 1
+        by_width[min(j - i, _WIDTHS - 1), label] -= 1
+        if labels + label < weights.shape[1]:
+            by_boundary[j, labels + label] -= 1
+    for boundary in range(length + 1):
+        for row in rows[boundary]:
+            if row >= 0:
+                _adagrad(weights[row], squares[row], by_boundary[boundary], rate)
+    for size in range(1, min(length + 1, _WIDTHS)):
+        _adagrad(width[size], width_squares[size], by_width[size], rate)
+
+
+def fit_linear(
+    trees: Sequence[Tree],
+    grammar: Grammar,
+    *,
+    seed: int = 0,
+    epochs: int = 3,
+    progress: Callable[[int, int], None] | None = None,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> LinearScorer:
+    """Fit z as a logistic classifier for "this labelled span is in the binarized gold tree"."""
+    sentences = [words_of(tree) for tree in trees]
+    # A label that a unary chain repeats is still one event.
+    golds = [np.unique(grammar.labelled_spans(tree), axis=0) for tree in trees]
+    keys, counts = np.unique(feature_keys(grammar, sentences, RARE), return_counts=True)
+    is_common = counts >= min(_MIN_COUNT, 1 + len(trees) // 200)
+    labels = len(grammar.labels)
+    weights = np.zeros((is_common.sum(), labels + grammar.phrase_count), np.float32)
+    width = _width_log_odds(golds, [len(words) for words in sentences], labels)
+    scorer = LinearScorer(grammar, keys[is_common], weights, width)
+    rows = np.split(scorer.rows(sentences, RARE), np.cumsum([len(s) + 1 for s in sentences])[:-1])
+    model = (weights, np.full_like(weights, 0.3), width, np.full_like(width, 0.3))
+
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(trees)) for _ in range(epochs)])
+
+    def restore(state: dict[str, Any]) -> int:
+        for array, saved in zip(model, state["model"], strict=True):
+            refill(array, saved)
+        return int(state["steps"])
+
+    first = checkpoint.load(restore) or 0
+    for done, index in enumerate(order[first:], first + 1):
+        scores = np.empty((2, len(rows[index]), labels), np.float32)
+        _sum_rows(weights, rows[index], scores[0], scores[1])
+        begin, end = np.exp(scores.clip(-25, 25))
+        odds = (begin, end, np.exp(width.clip(-25, 25)))
+        by_boundary = np.zeros((len(begin), weights.shape[1]), np.float32)
+        rate = _RATE * min(1.0, 2 * (1 - done / len(order)) + 0.1)
+        _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
+        if progress is not None and (done % 256 == 0 or done == len(order)):
+            progress(done, len(order))
+        if done % len(trees) == 0 and done < len(order):
+            checkpoint.save(partial(dict, model=model, steps=done))
+    # Rounding now makes a saved model parse exactly as this one does.
+    weights[:] = weights.astype(np.float16)
+    return scorer
+
+
+def _width_log_odds(golds: list[np.ndarray], lengths: list[int], labels: int) -> np.ndarray:
+    label, start, end = np.concatenate(golds).T
+    hits = np.full((_WIDTHS, labels), 0.05)
+    np.add.at(hits, (np.minimum(end - start, _WIDTHS - 1), label), 1)
+    chances = np.ones(_WIDTHS)
+    for length, count in zip(*np.unique(lengths, return_counts=True), strict=True):
+        sizes = np.arange(1, length + 1)
+        np.add.at(chances, np.minimum(sizes, _WIDTHS - 1), count * (length + 1 - sizes))
+    return np.log(hits / (chances[:, None] + 1)).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Taggings scored by a weighted automaton."""

@@ -1,0 +1,1 @@
+"""Dynamic programs that visit a sample of their states."""

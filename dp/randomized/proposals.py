@@ -1,0 +1,117 @@
+"""Choosing which states a randomized dynamic program visits."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import torch
+from torch import Tensor
+
+from ...core.errors import InputError
+from ..checks import require_count
+from ..semirings import NEVER
+
+Proposal = Literal["uniform", "local", "global", "mixed", "product"]
+
+
+class Slots(NamedTuple):
+    """The states chosen at each position or span, (..., slots). A state may fill several."""
+
+    states: Tensor
+    log_weights: Tensor
+
+
+def draw_from(tail: Tensor, shape: tuple[int, ...], generator: torch.Generator | None) -> Tensor:
+    """Independent draws, ``shape`` in all, from the rows of (nodes or 1, states)."""
+    bounds = tail.cumsum(-1)
+    # 1 - rand is above 0 and at most 1, so a state of probability 0 is never the first to reach it.
+    points = 1 - torch.rand(shape, dtype=tail.dtype, device=tail.device, generator=generator)
+    points = points.view(len(tail), -1) * bounds[:, -1:]
+    return torch.searchsorted(bounds, points).clamp_(max=tail.shape[-1] - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class StateSampler:
+    """Keeps the ``top`` states of a proposal and draws ``sampled`` more from the rest.
+
+    Draws are independent, with replacement, and weighted by 1 / (sampled * their probability),
+    which makes the estimate of Z unbiased (Fu, Cunningham and Lapata 2022). With ``sampled=0``
+    this is the top-K baseline, a lower bound. It is exact if ``top`` covers every state.
+
+    Args:
+        proposal: "local" is the softmax of the states' own scores at a position or span, "global"
+            the softmax of ``prior``; "mixed" is their mean and "product" their product.
+        prior: (states,) log weights. By default the L1 norms of the states' embeddings.
+        uniform_share: how much of the draws' distribution is uniform. It bounds the weights.
+        generator: the source of randomness, on the scores' device.
+    """
+
+    top: int
+    sampled: int
+    proposal: Proposal = "local"
+    prior: Tensor | None = None
+    uniform_share: float = 0.05
+    generator: torch.Generator | None = None
+
+    def __post_init__(self) -> None:
+        require_count("top", self.top, least=0)
+        require_count("sampled", self.sampled, least=0)
+        require_count("top + sampled", self.top + self.sampled)
+        if self.proposal not in get_args(Proposal):
+            raise InputError(
+                f"proposal is {self.proposal!r}, but must be one of {get_args(Proposal)}."
+            )
+        if not 0 <= self.uniform_share <= 1:
+            raise InputError(f"uniform_share is {self.uniform_share}, but must be from 0 to 1.")
+
+    def global_scores(self, states: int, embeddings: Tensor | None = None) -> Tensor | None:
+        """The log weights of the global proposal, if this sampler uses one."""
+        if self.proposal in ("uniform", "local"):
+            return None
+        if self.prior is None:
+            if embeddings is None:
+                raise InputError(
+                    f"The {self.proposal} proposal needs a prior, as there are no state embeddings."
+                )
+            return torch.linalg.vector_norm(embeddings.detach(), 1, dim=-1)
+        if not isinstance(self.prior, Tensor) or self.prior.shape != (states,):
+            raise InputError(f"prior must be a tensor of shape (states={states},).")
+        return self.prior.detach()
+
+    @property
+    def is_local(self) -> bool:
+        return self.proposal not in ("uniform", "global")
+
+    def draw(self, nodes: tuple[int, ...], local: Tensor, embeddings: Tensor | None) -> Slots:
+        """Slots for each of ``nodes``, given their scores (*nodes, states) or shared (states,)."""
+        states, local = local.shape[-1], local.detach()
+        prior = self.global_scores(states, embeddings)
+        scores = local.reshape(-1, states) if self.is_local else local.new_zeros(1, states)
+        if prior is not None:
+            prior = prior.to(scores)
+            if self.proposal == "mixed":
+                scores = scores.log_softmax(-1).logaddexp(prior.log_softmax(-1))
+            else:
+                scores = scores + prior
+        top = min(self.top, states)
+        kept = scores.topk(top, sorted=False).indices
+        chosen = kept.expand(torch.Size(nodes).numel(), top).reshape(*nodes, top)
+        log_weights = local.new_zeros(chosen.shape)
+        if self.sampled == 0 or top == states:
+            return Slots(chosen, log_weights)
+        tail = self._tail(scores, kept)
+        drawn = draw_from(tail, (*nodes, self.sampled), self.generator)
+        weights = -(self.sampled * tail.gather(-1, drawn)).log().to(local.dtype)
+        return Slots(
+            torch.cat([chosen, drawn.view(*nodes, -1)], -1),
+            torch.cat([log_weights, weights.view(*nodes, -1)], -1),
+        )
+
+    def _tail(self, scores: Tensor, kept: Tensor) -> Tensor:
+        """The distribution of the draws. In float64, lest small states vanish from its cumsum."""
+        dtype = torch.float32 if scores.device.type == "mps" else torch.float64
+        tail = scores.to(dtype, copy=True).scatter_(-1, kept, NEVER)
+        # Where the proposal rules out every other state, -inf - -inf makes them all equal.
+        tail.sub_(tail.amax(-1, keepdim=True)).nan_to_num_(0, 0, NEVER).exp_().scatter_(-1, kept, 0)
+        tail.mul_((1 - self.uniform_share) / tail.sum(-1, keepdim=True))
+        tail.add_(self.uniform_share / (scores.shape[-1] - kept.shape[-1]))
+        return tail.scatter_(-1, kept, 0)

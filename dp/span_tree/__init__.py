@@ -1,0 +1,1 @@
+"""Binary trees scored span by span."""

@@ -1,0 +1,1 @@
+"""The compiled chart, agenda and features. It knows no Gymnasium, PyTorch or gold tree."""

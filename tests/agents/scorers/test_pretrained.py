@@ -1,0 +1,87 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from parsegym import InputError
+from parsegym.agents.scorers.neural.pretrained import Pretrained, windows
+from parsegym.agents.scorers.neural.scorer import NeuralScorer
+from parsegym.agents.scorers.neural.settings import NeuralSettings
+from parsegym.agents.training.supervised_neural import fit_neural
+from parsegym.core import saving
+from parsegym.corpus.trees import load_treebank
+from parsegym.grammar import induce
+
+transformers = pytest.importorskip("transformers")
+
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "(", "rain", "##ing", "fell", *LETTERS]
+PIECES += [f"##{letter}" for letter in LETTERS]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tiny")
+    (path / "vocab.txt").write_text("\n".join(PIECES))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "max_position_embeddings": 20}
+    config = transformers.BertConfig(
+        vocab_size=len(PIECES), num_hidden_layers=1, num_attention_heads=2, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(path)
+    return path
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 16])
+def test_windows_give_each_piece_once_and_with_context(size):
+    for count in range(1, 60):
+        pieces = list(range(count))
+        parts = [(pieces[window], own) for window, own in windows(count, size)]
+        assert [piece for seen, own in parts for piece in seen[own]] == pieces
+        for seen, own in parts:
+            assert len(seen) <= size
+            assert seen[0] == 0 or own.start >= size // 4
+
+
+def test_words_get_their_own_pieces(folder):
+    encoder = Pretrained.fetch(folder, tuned=False).eval()
+    words = ["raining", "-LRB-", "\u200b", "fell"]
+    ids = [PIECES.index(p) for p in ("[CLS]", "rain", "##ing", "(", "[UNK]", "fell", "[SEP]")]
+    states = transformers.AutoModel.from_pretrained(folder)(torch.tensor([ids]))[0][0]
+    want = torch.stack([(states[1] + states[2]) / 2, *states[3:6]])
+    have = encoder([["a"], words, ["rain"] * 6])[1:5]
+    torch.testing.assert_close(have, want, atol=1e-4, rtol=0)
+
+
+def test_a_long_sentence_is_read_in_windows(folder):
+    encoder = Pretrained.fetch(folder, tuned=False).eval()
+    words = list(LETTERS) * 4
+    have = encoder([words])
+    assert len(have) == len(words)
+    torch.testing.assert_close(have[:8], encoder([words[:16]])[:8])
+    torch.testing.assert_close(have[-8:], encoder([words[-16:]])[-8:])
+    assert len(encoder([["x" * 90]])) == 1
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_a_saved_model_holds_its_encoder(folder, tmp_path, tuned):
+    trees = load_treebank("sample:train", max_length=8, limit=4)
+    copy = shutil.copytree(folder, tmp_path / "encoder")
+    settings = NeuralSettings(16, 16, 1, span_hidden=16, tune_pretrained=tuned)
+    scorer = fit_neural(trees, induce(trees), encoder=str(copy), epochs=2, settings=settings)
+    shutil.rmtree(copy)
+    saved = scorer.to_saved()
+    assert str(tmp_path) not in str(saved.fields)
+    assert saved.arrays["encoder.adapter"].any()
+    name = "encoder.layer.0.output.dense.weight"
+    first = transformers.AutoModel.from_pretrained(folder).state_dict()[name].numpy()
+    assert (saved.arrays[f"encoder.pretrained.model.{name}"] != first).any() == tuned
+    saving.save(tmp_path / "model", saved)
+    again = saving.load(tmp_path / "model", {"neural": NeuralScorer.from_saved})
+    np.testing.assert_array_equal(*(s.tables([["rain", "fell"]]).left for s in (scorer, again)))
+
+
+def test_a_folder_with_no_model_is_named(tmp_path):
+    with pytest.raises(InputError, match="cannot load this as a Hugging Face encoder"):
+        Pretrained.fetch(tmp_path, tuned=False)
