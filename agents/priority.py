@@ -14,7 +14,7 @@ from ..engine.greedy import UNLIMITED
 from ..engine.weights import EFFORT, LOWEST, weight_vector
 from ..grammar import Grammar
 from .scorers.base import SpanScorer
-from .window_policy import Chooser
+from .window_policy import WindowPolicy
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Priority:
     bounds: str | None = None
     budget: int = UNLIMITED
     origin: dict[str, Any] = field(default_factory=dict, repr=False)
-    chooser: Chooser | None = field(default=None, repr=False)
+    chooser: WindowPolicy | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         weight_vector(self.weights)
@@ -86,7 +86,7 @@ class Priority:
             fields["bounds"],
             int(fields["budget"]),
             fields["origin"],
-            Chooser.from_saved(saved.part("chooser")) if "chooser" in fields else None,
+            WindowPolicy.from_saved(saved.part("chooser")) if "chooser" in fields else None,
         )
 
 

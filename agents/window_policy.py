@@ -17,7 +17,7 @@ from ..envs.window import (
 )
 
 
-class Chooser(NamedTuple):
+class WindowPolicy(NamedTuple):
     """A candidate x scores x @ direct + relu(x @ hidden + context) @ output.
 
     With the progress features p and a final 1, context is p @ context and stopping scores p @ stop.
@@ -35,7 +35,7 @@ class Chooser(NamedTuple):
         return Saved("chooser", {"window": arrays.pop("window")}, arrays)
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Chooser":
+    def from_saved(cls, saved: Saved) -> "WindowPolicy":
         arrays = [saved.arrays[name].astype(np.float32) for name in cls._fields[1:]]
         own, shared, units = len(CANDIDATE_FEATURES), len(PROGRESS_FEATURES) + 1, len(arrays[3])
         shapes = [(own,), (own, units), (shared, units), (units,), (shared,)]
@@ -46,7 +46,7 @@ class Chooser(NamedTuple):
 
 
 @vector_kernel
-def _choose(chooser: Chooser, view: View, scratch: np.ndarray) -> int:
+def _choose(chooser: WindowPolicy, view: View, scratch: np.ndarray) -> int:
     context, units = scratch[0], scratch[1]
     best, best_score = len(view.candidates), chooser.stop[-1]
     for unit in range(len(units)):

@@ -16,7 +16,7 @@ from nltk import Tree
 from parsegym import Parser
 from parsegym.agents import train
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
-from parsegym.agents.training.pretraining import supervised_start
+from parsegym.agents.training.pretraining import pretrain
 from parsegym.agents.training.splits import split
 from parsegym.agents.training.supervised_neural import fit_neural
 from parsegym.core import saving
@@ -65,7 +65,7 @@ def main() -> None:
     trees, chances = training_trees()
     grammar = induce(trees, vertical=1, horizontal=0)
     scorer = network(trees, chances, grammar, arguments.work / "network.safetensors")
-    start = Parser(grammar, supervised_start(grammar, scorer, None, trees, 0))
+    start = Parser(grammar, pretrain(grammar, scorer, None, trees, 0))
     start.save(arguments.work / "start.model")
     priority = train(trees, start, priority="neural", alpha=ALPHA, log=print).priority
     origin = priority.origin | {"treebank": "craft:train and masc:train"}

@@ -36,7 +36,7 @@ def peer_features(words):
 
 
 def train_peer(train, algorithm, settings):
-    trainer = pycrfsuite.Trainer(
+    trainer = pycrfsuite.CRFTrainer(
         algorithm, settings | {"feature.possible_transitions": True}, False
     )
     for sentence, words in zip(train, words_of(train), strict=True):

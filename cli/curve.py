@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.distributed import team
+from ..core.distributed import process_group
 from .launch import together
 from .options import Jobs, Limit, Treebank, progress_bar
 
@@ -46,10 +46,10 @@ def _draw(
     from ..agents import Parser
     from ..core.saving import require_folder
     from ..eval import curves
-    from ..eval.baselines import with_rivals
+    from ..eval.baselines import with_baselines
 
-    team().from_leader(lambda: require_folder(out))
-    lines = with_rivals([Parser.load(name) for name in models], search)
+    process_group().from_main(lambda: require_folder(out))
+    lines = with_baselines([Parser.load(name) for name in models], search)
     with progress_bar() as show:
         drawn = curves.curve(
             lines,
@@ -59,7 +59,7 @@ def _draw(
             title=Path(treebank).name,
             progress=partial(show, "Parsing"),
         )
-    if team().leads:
+    if process_group().is_main:
         save_curve(drawn, out)
 
 

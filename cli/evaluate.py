@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.distributed import team
+from ..core.distributed import process_group
 from .launch import together
 from .options import (
     Device,
@@ -61,7 +61,7 @@ def _evaluate(
         found = evaluation.evaluate(
             parser, treebank, max_length=max_length, limit=limit, progress=partial(show, "Parsing")
         )
-    if not team().leads:
+    if not process_group().is_main:
         return
     if as_json:
         typer.echo(json.dumps(found.to_dict()))

@@ -1,4 +1,4 @@
-"""Running a command as a team: the ranks of `torchrun`, or the processes of `--jobs`."""
+"""Running a command as a group: the ranks of `torchrun`, or the processes of `--jobs`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core import InputError
-from ..core.distributed import Team, working_in
+from ..core.distributed import ProcessGroup, using_group
 from .workers import WORKER_DIED, become_worker, one_thread_each, starting_workers
 
 Result = TypeVar("Result")
@@ -29,7 +29,7 @@ def refuse_launch(what: str) -> None:
 
 
 def together(work: Callable[[], None], jobs: int, source: str = "", device: str = "cpu") -> None:
-    """Call `work`, which must pickle, in every member. Each of them reads `source`."""
+    """Call `work`, which must pickle, in every rank. Each of them reads `source`."""
     is_stream = source == "-" or Path(source).is_fifo()
     if is_stream and (jobs > 1 or is_launched()):
         raise InputError("can be read only once; save it to a file for several processes", source)
@@ -38,7 +38,7 @@ def together(work: Callable[[], None], jobs: int, source: str = "", device: str 
             raise InputError("--jobs is not for torchrun, which takes --nproc-per-node")
         pass
 
-        with joined(device) as ranks, working_in(ranks):
+        with joined(device) as ranks, using_group(ranks):
             work()
     elif jobs > 1:
         _lead(work, jobs)
@@ -46,15 +46,15 @@ def together(work: Callable[[], None], jobs: int, source: str = "", device: str 
         work()
 
 
-class _Pipes(Team):
-    """The leader has a pipe to each of the others. They send it a value, or their error."""
+class _Pipes(ProcessGroup):
+    """The main rank has a pipe to each of the others. They send it a value, or their error."""
 
-    def __init__(self, rank: int, size: int, pipes: list[Connection]) -> None:
-        self.rank, self.size, self._pipes = rank, size, pipes
+    def __init__(self, rank: int, world_size: int, pipes: list[Connection]) -> None:
+        self.rank, self.world_size, self._pipes = rank, world_size, pipes
 
-    def gather(self, value: Result) -> list[Result]:
+    def all_gather(self, value: Result) -> list[Result]:
         try:
-            if not self.leads:
+            if not self.is_main:
                 self._pipes[0].send(value)
                 return self._pipes[0].recv()
             values = [value, *(pipe.recv() for pipe in self._pipes)]
@@ -67,11 +67,11 @@ class _Pipes(Team):
             raise errors[0]
         return values
 
-    def add_up(self, array: Any) -> Any:
+    def all_reduce(self, array: Any) -> Any:
         if not hasattr(array, "cpu"):
-            return super().add_up(array)
+            return super().all_reduce(array)
         # Through a pipe, PyTorch would send a tensor as a handle to shared memory.
-        return array.new_tensor(super().add_up(array.cpu().numpy()))
+        return array.new_tensor(super().all_reduce(array.cpu().numpy()))
 
 
 def _lead(work: Callable[[], None], jobs: int) -> None:
@@ -85,7 +85,7 @@ def _lead(work: Callable[[], None], jobs: int) -> None:
                 far.close()
                 pipes.append(near)
                 helpers.append(helper)
-        with one_thread_each(), working_in(_Pipes(0, jobs, pipes)):
+        with one_thread_each(), using_group(_Pipes(0, jobs, pipes)):
             work()
     finally:
         for helper in helpers:
@@ -93,36 +93,36 @@ def _lead(work: Callable[[], None], jobs: int) -> None:
             helper.join()
 
 
-def _help(work: Callable[[], None], members: _Pipes) -> None:
+def _help(work: Callable[[], None], group: _Pipes) -> None:
     become_worker()
     try:
-        with working_in(members):
+        with using_group(group):
             work()
     except (InputError, OSError, MemoryError) as error:
         with suppress(OSError):
-            members.gather(error)
+            group.all_gather(error)
 
 
-class _Ranks(Team):
+class _Ranks(ProcessGroup):
     def __init__(self, distributed: Any) -> None:
-        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        self.rank, self.world_size = distributed.get_rank(), distributed.get_world_size()
         self._distributed = distributed
 
-    def gather(self, value: Result) -> list[Result]:
-        values: list[Any] = [None] * self.size
+    def all_gather(self, value: Result) -> list[Result]:
+        values: list[Any] = [None] * self.world_size
         with _in_touch():
             self._distributed.all_gather_object(values, value)
         return values
 
-    def deal(self, values: list[Result] | None) -> Result:
+    def scatter(self, values: list[Result] | None) -> Result:
         own: list[Any] = [None]
         with _in_touch():
             self._distributed.scatter_object_list(own, values, src=0)
         return own[0]
 
-    def add_up(self, array: Any) -> Any:
+    def all_reduce(self, array: Any) -> Any:
         if not hasattr(array, "cpu"):
-            return super().add_up(array)
+            return super().all_reduce(array)
         with _in_touch():
             self._distributed.all_reduce(array)
         return array
@@ -138,7 +138,7 @@ def _in_touch() -> Iterator[None]:
 
 
 @contextmanager
-def joined(device: str) -> Iterator[Team]:
+def joined(device: str) -> Iterator[ProcessGroup]:
     """Tensors on a GPU travel by NCCL, and all else by gloo."""
     import torch
     from torch import distributed

@@ -84,10 +84,10 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    from ..core.distributed import team
+    from ..core.distributed import process_group
 
     console = Console(stderr=True)
-    is_hidden = not (console.is_terminal and team().leads)
+    is_hidden = not (console.is_terminal and process_group().is_main)
     with Progress(console=console, transient=True, redirect_stdout=False, disable=is_hidden) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core import InputError
-from ..core.distributed import Team, team, working_in
+from ..core.distributed import ProcessGroup, process_group, using_group
 from .launch import is_launched, together
 from .options import Device, Effort, Jobs, Model, Resume, Search, SearchOptions, Tagger, open_parser
 from .resuming import resumable
@@ -80,13 +80,14 @@ def parse(
     size = batch_size or (1 if is_typed else 256)
 
     def work() -> None:
-        writer, ranks = make(), team()  # before any worker, so that a bad model is reported once
+        # Before any worker starts, so that a bad model is reported once.
+        writer, ranks = make(), process_group()
         spread: _Spread = partial(map, writer)
-        if ranks.size > 1:
+        if ranks.world_size > 1:
             spread = partial(over_ranks, writer, ranks=ranks)
         elif jobs > 1 and not is_typed:
             spread = partial(in_order, make, jobs=jobs)
-        if not ranks.leads:
+        if not ranks.is_main:
             deque(spread(iter(())), 0)
             return
         sentences = _read(file, raw, writer.parser)
@@ -94,7 +95,7 @@ def parse(
         saving = (
             nullcontext() if out is None else resumable(out, resume, ["parse"], file, model, tagger)
         )
-        with working_in(Team()), saving as checkpoint:
+        with using_group(ProcessGroup()), saving as checkpoint:
             if out is None or checkpoint is None:
                 statuses = _stream(parsed, out)
             else:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core import InputError
 from ..core.checkpoint import require_stages
-from ..core.distributed import team
+from ..core.distributed import process_group
 from ..core.saving import is_stream, remove_partials, require_file
 
 
@@ -36,15 +36,15 @@ def resumable(
         return path
 
     with ExitStack() as held:
-        checkpoint = team().from_leader(claim)
+        checkpoint = process_group().from_main(claim)
         try:
             yield checkpoint
         except BaseException as error:
             is_its_fault = isinstance(error, InputError) and str(checkpoint) in str(error)
-            if team().leads and checkpoint and checkpoint.exists() and not is_its_fault:
+            if process_group().is_main and checkpoint and checkpoint.exists() and not is_its_fault:
                 error.add_note(f"The work so far is in {checkpoint}. Add --resume to go on.")
             raise
-        if team().leads and checkpoint:
+        if process_group().is_main and checkpoint:
             checkpoint.unlink(missing_ok=True)
             remove_partials(checkpoint)
             remove_partials(out)

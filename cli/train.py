@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core import InputError
-from ..core.distributed import team
+from ..core.distributed import process_group
 from .launch import refuse_launch, together
 from .options import Jobs, Model, Resume, Seed, Treebank, progress_bar
 from .resuming import resumable
@@ -103,10 +103,10 @@ def _train(
             treebank,
             start.grammar() if fresh else start,
             checkpoint=checkpoint,
-            log=print_epoch if team().leads else None,
+            log=print_epoch if process_group().is_main else None,
             progress=show,
         )
-        if team().leads:
+        if process_group().is_main:
             trained.save(out)
             typer.echo(f"Saved {out}", err=True)
 

@@ -12,7 +12,7 @@ from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import Any, TypeVar
 
-from ..core.distributed import Team
+from ..core.distributed import ProcessGroup
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,19 +51,21 @@ def in_order(
 
 
 def over_ranks(
-    work: Callable[[Item], Result], items: Iterator[Item], ranks: Team
+    work: Callable[[Item], Result], items: Iterator[Item], ranks: ProcessGroup
 ) -> Iterator[Result]:
-    """The same in a team. Only its leader's items are read, and every member must run this out."""
+    """The same in a group. Only its main rank's items are read, and every rank must run this out."""
     while True:
         hands = None
-        if ranks.leads:
-            taken = [*islice(items, _AHEAD * ranks.size)]
-            hands = [(len(taken), taken[rank :: ranks.size]) for rank in range(ranks.size)]
-        count, own = ranks.deal(hands)
+        if ranks.is_main:
+            taken = [*islice(items, _AHEAD * ranks.world_size)]
+            hands = [
+                (len(taken), taken[rank :: ranks.world_size]) for rank in range(ranks.world_size)
+            ]
+        count, own = ranks.scatter(hands)
         if not count:
             return
         results = ranks.collate([*map(work, own)])
-        if ranks.leads:
+        if ranks.is_main:
             yield from results
 
 

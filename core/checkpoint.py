@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import saving
-from .distributed import team
+from .distributed import process_group
 from .errors import InputError
 from .saving import Saved, StrPath
 
@@ -55,7 +55,10 @@ class Checkpoint:
 
     def load(self, restore: Callable[[Any], Built]) -> Built | None:
         """`restore` of the stage's state, if there is one. Its complaints name the file."""
-        if self._path is None or (saved := team().from_leader(partial(_read, self._path))) is None:
+        if (
+            self._path is None
+            or (saved := process_group().from_main(partial(_read, self._path))) is None
+        ):
             return None
         if self._stage not in saved.fields:
             return None
@@ -69,7 +72,7 @@ class Checkpoint:
 
     def save(self, state: Callable[[], Any]) -> None:
         """Keep `state()`, if a save is due."""
-        if self._path is None or not team().leads or time.monotonic() < self._due:
+        if self._path is None or not process_group().is_main or time.monotonic() < self._due:
             return
         began, arrays = time.monotonic(), dict[str, np.ndarray]()
         packed = _pack(state(), arrays)

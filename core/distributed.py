@@ -1,6 +1,6 @@
 """Processes that all run the same program, and share out its slow loops.
 
-Every member must reach the same calls of its team in the same order. A lone process is a team too.
+Every rank must reach the same calls of its group in the same order. A lone process is a group too.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,58 +10,58 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
-class Team:
-    """A team of one. Larger ones replace the ways to exchange values."""
+class ProcessGroup:
+    """A group of one. Larger ones replace the ways to exchange values."""
 
-    rank, size = 0, 1
+    rank, world_size = 0, 1
 
-    def gather(self, value: Result) -> list[Result]:
-        """Every member's value, by rank."""
+    def all_gather(self, value: Result) -> list[Result]:
+        """Every rank's value, by rank."""
         return [value]
 
-    def deal(self, values: list[Result] | None) -> Result:
-        """This member's own, of the first member's values. The others give None."""
-        return self.gather(values)[0][self.rank]  # type: ignore[index]
+    def scatter(self, values: list[Result] | None) -> Result:
+        """This rank's own, of the first rank's values. The others give None."""
+        return self.all_gather(values)[0][self.rank]  # type: ignore[index]
 
-    def add_up(self, array: Any) -> Any:
-        """The sum of every member's array or tensor."""
-        first, *others = self.gather(array)
+    def all_reduce(self, array: Any) -> Any:
+        """The sum of every rank's array or tensor."""
+        first, *others = self.all_gather(array)
         return sum(others, first)
 
     @property
-    def leads(self) -> bool:
-        """Only the first member writes files and messages."""
+    def is_main(self) -> bool:
+        """Only the first rank writes files and messages."""
         return self.rank == 0
 
     def map(self, work: Callable[[int], Result], count: int) -> list[Result]:
-        """`work` for each index below `count`, in order. Each member does a share."""
-        return self.collate([work(index) for index in range(self.rank, count, self.size)])
+        """`work` for each index below `count`, in order. Each rank does a share."""
+        return self.collate([work(index) for index in range(self.rank, count, self.world_size)])
 
     def collate(self, share: list[Result]) -> list[Result]:
-        """The whole list, of which each member holds the slice ``[rank::size]``."""
-        shares = self.gather(share)
+        """The whole list, of which each rank holds the slice ``[rank::world_size]``."""
+        shares = self.all_gather(share)
         count = sum(map(len, shares))
-        return [shares[index % self.size][index // self.size] for index in range(count)]
+        return [shares[index % self.world_size][index // self.world_size] for index in range(count)]
 
-    def from_leader(self, make: Callable[[], Result]) -> Result:
-        """What the first member makes alone."""
-        with working_in(Team()):
-            made = make() if self.leads else None
-        return self.gather(made)[0]  # type: ignore[return-value]
-
-
-_teams = [Team()]
+    def from_main(self, make: Callable[[], Result]) -> Result:
+        """What the first rank makes alone."""
+        with using_group(ProcessGroup()):
+            made = make() if self.is_main else None
+        return self.all_gather(made)[0]  # type: ignore[return-value]
 
 
-def team() -> Team:
+_groups = [ProcessGroup()]
+
+
+def process_group() -> ProcessGroup:
     """The one that this process works in."""
-    return _teams[-1]
+    return _groups[-1]
 
 
 @contextmanager
-def working_in(members: Team) -> Iterator[None]:
-    _teams.append(members)
+def using_group(group: ProcessGroup) -> Iterator[None]:
+    _groups.append(group)
     try:
         yield
     finally:
-        _teams.pop()
+        _groups.pop()

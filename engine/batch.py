@@ -81,11 +81,11 @@ def prepare(
     *,
     spans: SpanTables | None = None,
     bounds: BoundsFunction | None = None,
-    forget: int = 0,
+    unk_threshold: int = 0,
 ) -> Batch:
-    """Look up some non-empty sentences. Words seen at most `forget` times count as unknown."""
+    """Look up non-empty sentences. Words seen at most `unk_threshold` times count as unknown."""
     words = list(chain.from_iterable(sentences))
-    axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), forget)
+    axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), unk_threshold)
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
     word_starts = np.concatenate([[0], lengths.cumsum()])
     index = np.empty(len(sentences), SENTENCE)

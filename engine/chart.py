@@ -97,8 +97,8 @@ class Chart(NamedTuple):
     span_scores: np.ndarray  # float32 (cells, labels)
     blocks: np.ndarray  # BLOCK (cells, labels)
     # Three arrays by slot, which is an item.
-    merit: np.ndarray  # float64: of its best derivation
-    outlook: np.ndarray  # float32: the part of its priority that no derivation changes
+    viterbi_score: np.ndarray  # float64: of its best derivation
+    heuristic: np.ndarray  # float32: the part of its priority that no derivation changes
     current: np.ndarray  # int32: the push of its best derivation, or -1
     lists: np.ndarray  # LIST (2, n + 1): popped left children by end, right children by start
     entries: np.ndarray  # ENTRY
@@ -140,8 +140,8 @@ def new_chart(rules: RuleIndex, capacity: Capacity) -> Chart:
         cells=array(CELL, capacity.cells),
         span_scores=array(np.float32, capacity.cells, labels),
         blocks=array(BLOCK, capacity.cells, labels),
-        merit=array(np.float64, capacity.slots),
-        outlook=array(np.float32, capacity.slots),
+        viterbi_score=array(np.float64, capacity.slots),
+        heuristic=array(np.float32, capacity.slots),
         current=array(np.int32, capacity.slots),
         lists=array(LIST, 2, capacity.words + 1),
         entries=array(ENTRY, capacity.entries),

@@ -92,29 +92,29 @@ def _cell(
 def rate_block(
     chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, cell: int, label: int
 ) -> None:
-    """Set the outlook of each of a label's symbols over a span, and the ceiling above them."""
+    """Set the heuristic of each of a label's symbols over a span, and the ceiling above them."""
     status, block = chart.status[0], chart.blocks[cell, label]
     at = chart.cells[cell].at
     start, end = divmod(at, int32(status.length + 1))
     low, high = rules.first_symbol[label], rules.first_symbol[label + 1]
-    outlook = chart.outlook[block.first_slot : block.first_slot + high - low]
+    heuristic = chart.heuristic[block.first_slot : block.first_slot + high - low]
     previous, following = context_rows(rules, batch, status.first, start, end)
     prior = rules.context[0][low:high]
     before, after = rules.context[previous][low:high], rules.context[following][low:high]
     own = float32(weights[SPAN] * squash(chart.span_scores[cell, label]))
     by_prior = float32(weights[PRIOR])
     by_before, by_after = float32(weights[PREVIOUS_TAG]), float32(weights[NEXT_TAG])
-    for k in range(len(outlook)):
-        outlook[k] = own + by_prior * prior[k] + by_before * before[k] + by_after * after[k]
+    for k in range(len(heuristic)):
+        heuristic[k] = own + by_prior * prior[k] + by_before * before[k] + by_after * after[k]
     if len(batch.bounds) and weights[BOUND] != 0:
         bounds = batch.bounds[batch.sentences[status.sentence].first_span + at]
-        for k in range(len(outlook)):
+        for k in range(len(heuristic)):
             bound = bounds[batch.bound_column[low + k]]
             # An item that no parse can hold is never pushed, whatever the sign of the weight.
-            outlook[k] += weights[BOUND] * bound if bound > -np.inf else -np.inf
-    ceiling = outlook[0]
-    for k in range(len(outlook)):
-        ceiling = max(ceiling, outlook[k])
+            heuristic[k] += weights[BOUND] * bound if bound > -np.inf else -np.inf
+    ceiling = heuristic[0]
+    for k in range(len(heuristic)):
+        ceiling = max(ceiling, heuristic[k])
     block.ceiling = ceiling
 
 
@@ -128,13 +128,13 @@ def _open_block(
         return True
     first = status.slots
     last = first + rules.first_symbol[label + 1] - rules.first_symbol[label]
-    if last > len(chart.merit):
+    if last > len(chart.viterbi_score):
         status.full |= SLOTS_FULL
         return False
     block.first_slot, block.top, status.slots = first, -np.inf, last
-    merit, current = chart.merit[first:last], chart.current[first:last]
-    for k in range(len(merit)):
-        merit[k] = -np.inf
+    viterbi_score, current = chart.viterbi_score[first:last], chart.current[first:last]
+    for k in range(len(viterbi_score)):
+        viterbi_score[k] = -np.inf
         current[k] = -1
     rate_block(chart, rules, batch, weights, cell, label)
     return True
@@ -154,7 +154,7 @@ def _push(
     reopened. A full parse is not put on the agenda, since nothing can be built from it.
     """
     slot, cell, symbol, start, end = item
-    merit, priority, inside, below, own = scores
+    viterbi_score, priority, inside, below, own = scores
     status = chart.status[0]
     index = status.pushes
     if index == len(chart.pushes):
@@ -172,7 +172,7 @@ def _push(
         replaced = chart.pushes[push.replaces]
         replaced.died = min(replaced.died, status.pops)
         push.entry[LEFT], push.entry[RIGHT] = replaced.entry[LEFT], replaced.entry[RIGHT]
-    chart.merit[slot], chart.current[slot] = merit, index
+    chart.viterbi_score[slot], chart.current[slot] = viterbi_score, index
     if symbol == rules.start and end - start == status.length:
         if status.goal < 0:
             status.pops_at_first_parse = status.pops
@@ -222,15 +222,15 @@ def start_parse(
                 block = chart.blocks[cell, label]
                 slot = block.first_slot + symbol - rules.first_symbol[label]
                 score = chart.span_scores[cell, label]
-                priority = weights[INSIDE] * inside + chart.cells[cell].base + chart.outlook[slot]
+                priority = weights[INSIDE] * inside + chart.cells[cell].base + chart.heuristic[slot]
                 top, block.top = max(top, priority), max(block.top, priority)
                 cut = max(status.floor, top - status.beam, block.top - status.label_beam)
                 is_kept = priority == top or (priority > cut and score >= status.span_floor)
                 if is_pushing and is_kept and inside > -np.inf:
                     own = score - chart.cells[cell].on_offer
-                    merit = inside + weights[ACCUMULATE] * own
+                    viterbi_score = inside + weights[ACCUMULATE] * own
                     item = (slot, cell, symbol, start, start + 1)
-                    _push(chart, rules, item, (-1, -1), (merit, priority, inside, 0.0, own))
+                    _push(chart, rules, item, (-1, -1), (viterbi_score, priority, inside, 0.0, own))
 
 
 @inline_kernel
@@ -314,9 +314,9 @@ def _apply_rules(
                     if rule.logp <= hopeless:
                         break
                     slot = uint64(slot_offset + rule.parent)
-                    rest = by_inside * rule.logp + chart.outlook[slot]
+                    rest = by_inside * rule.logp + chart.heuristic[slot]
                     inside = children_inside + rule.logp
-                    if rest > cut and inside + gathered > chart.merit[slot]:
+                    if rest > cut and inside + gathered > chart.viterbi_score[slot]:
                         item = (slot, index, rule.parent, start, end)
                         scores = (inside + gathered, shared + rest, inside, below, own)
                         _push(chart, rules, item, children, scores)
@@ -337,7 +337,7 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
     if weights[MARGIN] > 0:
         label = rules.label_of[item.symbol]
         slot = chart.blocks[item.cell, label].first_slot + item.symbol - rules.first_symbol[label]
-        chart.merit[slot] += weights[MARGIN]
+        chart.viterbi_score[slot] += weights[MARGIN]
     # One loop serves all three roles, so that `_apply_rules` is compiled only once.
     for role in (ONLY, LEFT, RIGHT):
         row = rules.row[role, item.symbol]
@@ -382,7 +382,7 @@ def reweigh(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray) -
         block = chart.blocks[push.cell, label]
         slot = block.first_slot + push.symbol - rules.first_symbol[label]
         derived = weights[INSIDE] * push.inside + weights[BELOW] * push.below
-        push.priority = cell.base + chart.outlook[slot] + derived
+        push.priority = cell.base + chart.heuristic[slot] + derived
         block.top = max(block.top, push.priority)
         if push.priority > cell.top and push.died != push.born:
             cell.top, cell.top_push = push.priority, index

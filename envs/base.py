@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..corpus.brackets import match
 from ..corpus.trees import Treebank, words_of
 from ..engine.chart import MAX_WORDS
-from .config import Task
+from .config import EnvConfig
 from .episode import Episode
 from .reward import Reward, RewardFunction, checked_reward, choose_reward
 from .treebanks import load_sources
@@ -65,13 +65,13 @@ class AgendaEnv(gymnasium.Env):
         self.render_mode, self._observation = render_mode, observation
         self.reward = choose_reward(alpha, reward)
         self._sentences, self.grammar = load_sources(treebank, model)
-        self._task = Task(self.grammar, order, window, budget, forget)
+        self._config = EnvConfig(self.grammar, order, window, budget, forget)
         self.set_lengths(min_length, max_length)
         # Any other reward is paid whole, at the end.
         is_usual = type(self.reward) is Reward
         self._price = self.reward.alpha if is_usual else 0.0  # type: ignore[attr-defined]
         self._push_cost = self.reward.push_cost if is_usual else 0.0  # type: ignore[attr-defined]
-        self.episode = Episode(self._task)
+        self.episode = Episode(self._config)
         self._spec: EnvSpec | None = None
         self.gold: Tree | None = None
         self._paid, self._has_ended = 0.0, True

@@ -19,18 +19,20 @@ ORDERS = {
 }
 
 
-class Task:
+class EnvConfig:
     """It never changes, so copies of an environment share it.
 
     Args:
         order: a name in `ORDERS`, weights by name, or a `Priority`.
     """
 
-    def __init__(self, grammar: Grammar, order: Any, window: int, budget: int, forget: int) -> None:
+    def __init__(
+        self, grammar: Grammar, order: Any, window: int, budget: int, unk_threshold: int
+    ) -> None:
         self.grammar, self.order = grammar, order
         self.window = whole("window", window, 1, MAX_WINDOW)
         self.budget = whole("budget", budget, 1)
-        self.forget = whole("forget", forget, 0)
+        self.unk_threshold = whole("forget", unk_threshold, 0)
         self.scorer = self.bounds = None
         if isinstance(order, str) and order in ORDERS:
             weights, self.bounds = ORDERS[order]
@@ -58,11 +60,11 @@ class Task:
             None if tags is None else [tags],
             spans=spans,
             bounds=self._estimate,
-            forget=self.forget,
+            unk_threshold=self.unk_threshold,
         )
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "EnvConfig":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Task, (self.grammar, self.order, self.window, self.budget, self.forget)
+        return EnvConfig, (self.grammar, self.order, self.window, self.budget, self.unk_threshold)

@@ -13,9 +13,9 @@ from ..engine.chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
 from ..engine.derivation import read_nodes
 from ..engine.rules import RuleIndex
 from ..engine.steps import pop, reweigh, start_parse
-from .config import Task
+from .config import EnvConfig
 from .reward import Costs
-from .stepping import Lane, repeated, step_one
+from .stepping import EnvState, repeated, step_one
 from .window import (
     ENDED,
     LOOK,
@@ -34,7 +34,7 @@ _KEPT_SLOTS = 1 << 16  # a chart that has used more is dropped, to give its page
 # The status field that counts the rows in use, for the arrays that have one.
 _IN_USE = {
     "pushes": "pushes", "popped": "pops", "heap": "heap_size", "cells": "cells",
-    "span_scores": "cells", "blocks": "cells", "merit": "slots", "outlook": "slots",
+    "span_scores": "cells", "blocks": "cells", "viterbi_score": "slots", "heuristic": "slots",
     "current": "slots", "entries": "entries", "nodes": "nodes",
 }  # fmt: skip
 
@@ -68,10 +68,10 @@ def _progress(chart: Chart, window: Window, out: np.ndarray) -> None:
 class Episode:
     """What an observation object is given, and what an environment's `episode` is."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self._space = Workspace(task.rules, _USUAL)
-        self._window = new_window(task.window)
+    def __init__(self, config: EnvConfig) -> None:
+        self._config = config
+        self._space = Workspace(config.rules, _USUAL)
+        self._window = new_window(config.window)
         self.words: list[str] = []
 
     @property
@@ -91,7 +91,7 @@ class Episode:
 
     def tree(self) -> Tree:
         """The best parse so far, or else the best fragments joined."""
-        return self._task.grammar.tree(self._nodes(), self.words)
+        return self._config.grammar.tree(self._nodes(), self.words)
 
     def agenda(self) -> list[Item]:
         """Every waiting item, best first."""
@@ -108,7 +108,7 @@ class Episode:
         return self._items(self._space.chart.popped[: self.costs.pops])
 
     def _items(self, ids: np.ndarray) -> list[Item]:
-        grammar, pushes = self._task.grammar, self._space.chart.pushes[ids]
+        grammar, pushes = self._config.grammar, self._space.chart.pushes[ids]
         symbols = pushes["symbol"]
         labels = [grammar.labels[label] for label in grammar.label_of[symbols]]
         names = [grammar.symbols[symbol] for symbol in symbols]
@@ -123,35 +123,35 @@ class Episode:
 
     def _begin(self, words: Sequence[str]) -> None:
         if self._space.capacity != _USUAL or self._space.chart.status["slots"] > _KEPT_SLOTS:
-            self._space = Workspace(self._task.rules, _USUAL)
+            self._space = Workspace(self._config.rules, _USUAL)
         self.words = list(words)
-        self._batch = self._task.prepare(words)
+        self._batch = self._config.prepare(words)
         self._space.fit(len(words), self._batch.spans.left.shape[1])
         # The weights that have been in force, and the pop at which each took over.
-        self._stages = [(self._task.weights, 0)]
+        self._stages = [(self._config.weights, 0)]
         self._replay(np.zeros(0, np.int32))
 
     def _replay(self, popped: np.ndarray) -> None:
         """Parse afresh as far as these pops, in a chart that grows until they fit or it cannot."""
-        rules, ends = self._task.rules, [first for _, first in self._stages[1:]]
+        rules, ends = self._config.rules, [first for _, first in self._stages[1:]]
         while True:
             chart = self._space.chart
-            start_parse(chart, rules, self._batch, self._task.weights, 0, 0.0)
+            start_parse(chart, rules, self._batch, self._config.weights, 0, 0.0)
             for (weights, first), end in zip(self._stages, [*ends, len(popped)], strict=True):
-                if weights is not self._task.weights:
+                if weights is not self._config.weights:
                     reweigh(chart, rules, self._batch, weights)
                 if end > first:
                     _pop_all(chart, rules, self._batch, weights, popped[first:end])
             if not ((full := chart.status["full"].item()) and self._space.grow(full)):
                 break
-        self._window.tally[0] = 0, self._task.budget * len(self.words), 0, 0
+        self._window.tally[0] = 0, self._config.budget * len(self.words), 0, 0
         self._link()
 
     def _link(self) -> None:
-        self._lane = Lane(
-            self._space.chart, self._task.rules, self._batch, self._task.weights, self._window
+        self._state = EnvState(
+            self._space.chart, self._config.rules, self._batch, self._config.weights, self._window
         )
-        self._lanes: Any = None  # a vector environment has a list of its own
+        self._states: Any = None  # a vector environment has a list of its own
 
     def _make_room(self) -> bool:
         """False if the chart is at its limit, so that the episode must end."""
@@ -162,10 +162,10 @@ class Episode:
 
     def _act(self, action: int) -> tuple[View, bool, int, int]:
         """The view after an action, whether that ended the episode, and all pops and pushes."""
-        view = new_view(self._task.window)
-        if self._lanes is None:
-            self._lanes = repeated(self._lane, 1)
-        event, pops, pushes = step_one(self._lanes, action, *view)
+        view = new_view(self._config.window)
+        if self._states is None:
+            self._states = repeated(self._state, 1)
+        event, pops, pushes = step_one(self._states, action, *view)
         if event == NEEDS_ROOM:
             return self._recover()
         return view, event == ENDED, pops, pushes
@@ -177,7 +177,7 @@ class Episode:
 
     def _follow(self, weights: np.ndarray, pops: int) -> bool:
         """Pop greedily by new weights, at most so many times. True if the episode has ended."""
-        rules, done = self._task.rules, self.costs.pops
+        rules, done = self._config.rules, self.costs.pops
         budget = self._window.tally["budget"].item()
         self._stages.append((weights, done))
         reweigh(self._space.chart, rules, self._batch, weights)
@@ -194,7 +194,7 @@ class Episode:
 
     def _nodes(self) -> np.ndarray:
         chart = self._space.chart
-        while not read_nodes(chart, self._task.rules, self._batch):
+        while not read_nodes(chart, self._config.rules, self._batch):
             chart.status["full"] &= ~NODES_FULL
             chart = chart._replace(nodes=np.empty((2 * len(chart.nodes), 3), np.int32))
         nodes = chart.nodes[: chart.status["nodes"].item()]
@@ -203,7 +203,9 @@ class Episode:
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the rows in use, so a copy costs what the parse has cost so far."""
-        state = {key: value for key, value in vars(self).items() if key not in ("_lane", "_lanes")}
+        state = {
+            key: value for key, value in vars(self).items() if key not in ("_state", "_states")
+        }
         chart, status = self._space.chart, self._space.chart.status[0]
         used = [
             array[: status[_IN_USE[name]]] if name in _IN_USE else array
@@ -215,10 +217,10 @@ class Episode:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         capacity, used = state["_space"]
-        self._space = Workspace(self._task.rules, capacity)
+        self._space = Workspace(self._config.rules, capacity)
         for array, rows in zip(self._space.chart, used, strict=True):
             array[: len(rows)] = rows
-        self._stages = [(self._task.weights, 0), *self._stages]
+        self._stages = [(self._config.weights, 0), *self._stages]
         if self.words:
             self._link()
 

@@ -32,7 +32,7 @@ class AgendaParseEnv(AgendaEnv):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self.window = self._task.window
+        self.window = self._config.window
         self.action_space = spaces.Discrete(self.window + 1)
         self.observation_space = spaces.Dict(
             candidates=bounded_box((self.window, len(CANDIDATE_FEATURES)), LIMIT),

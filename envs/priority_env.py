@@ -75,7 +75,7 @@ class AgendaPriorityEnv(AgendaEnv):
             )
         values = values.clip(-1, 1)
         prune, go_on = values[-2:]
-        weights = self._task.weights.copy()
+        weights = self._config.weights.copy()
         weights[_MOVED] += _SCALES * values[:-2]
         if prune > 0:
             beam = _WIDEST_BEAM + prune * (_NARROWEST_BEAM - _WIDEST_BEAM)

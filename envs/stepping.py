@@ -16,12 +16,12 @@ from ..engine.chart import Chart
 from ..engine.rules import RuleIndex
 from .window import NEEDS_ROOM, View, Window, act, write_view
 
-Lanes = Any  # a typed list of `Lane`
+EnvStates = Any  # a typed list of `EnvState`
 # Gives a status and the item. Plain indexing would count a reference to each of its arrays.
 _borrow: Any = (lambda items, k: (0, items[k])) if IS_INTERPRETED else _list_getitem_borrowed
 
 
-class Lane(NamedTuple):
+class EnvState(NamedTuple):
     chart: Chart
     rules: RuleIndex
     batch: Batch
@@ -39,30 +39,30 @@ def repeated(item: Any, count: int) -> Any:
 
 
 @allocating_kernel
-def put(lanes: Lanes, index: int, lane: Lane) -> None:
-    lanes[index] = lane
+def put(states: EnvStates, index: int, state: EnvState) -> None:
+    states[index] = state
 
 
 @inline_kernel
-def _step(lanes: Lanes, index: int, action: int, view: View) -> tuple[int, int, int]:
-    lane = _borrow(lanes, index)[1]
-    event = act(lane.chart, lane.rules, lane.batch, lane.weights, lane.window, action)
+def _step(states: EnvStates, index: int, action: int, view: View) -> tuple[int, int, int]:
+    state = _borrow(states, index)[1]
+    event = act(state.chart, state.rules, state.batch, state.weights, state.window, action)
     if event != NEEDS_ROOM:
-        write_view(lane.chart, lane.window, view)
-    return event, lane.chart.status[0].pops, lane.chart.status[0].pushes
+        write_view(state.chart, state.window, view)
+    return event, state.chart.status[0].pops, state.chart.status[0].pushes
 
 
 @allocating_kernel
 def step_one(
-    lanes: Lanes, action: int, candidates: np.ndarray, progress: np.ndarray, mask: np.ndarray
+    states: EnvStates, action: int, candidates: np.ndarray, progress: np.ndarray, mask: np.ndarray
 ) -> tuple[int, int, int]:
-    """Act in the first lane, and write its view. Returns the event, and all pops and pushes."""
-    return _step(lanes, int64(0), action, View(candidates, progress, mask))
+    """Act in the first chart, and write its view. Returns the event, and all pops and pushes."""
+    return _step(states, int64(0), action, View(candidates, progress, mask))
 
 
 @allocating_kernel
-def step_all(lanes: Lanes, actions: np.ndarray, view: View, out: np.ndarray) -> None:
-    """The same for every lane, into the rows of `view` and the columns of `out`."""
+def step_all(states: EnvStates, actions: np.ndarray, view: View, out: np.ndarray) -> None:
+    """The same for every chart, into the rows of `view` and the columns of `out`."""
     for index in range(len(actions)):
         own = View(view.candidates[index], view.progress[index], view.action_mask[index])
-        out[0, index], out[1, index], out[2, index] = _step(lanes, index, actions[index], own)
+        out[0, index], out[1, index], out[2, index] = _step(states, index, actions[index], own)

@@ -22,7 +22,7 @@ _AS_WRITTEN = Conventions(empty_tags=(), function_marks="")
 _loaded: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
 
-class Sentences:
+class TreeTexts:
     """Trees kept as text, which takes a twentieth of the memory."""
 
     def __init__(self, trees: Iterable[Tree]) -> None:
@@ -39,7 +39,7 @@ class Sentences:
     def __iter__(self) -> Iterator[Tree]:
         return map(self.__getitem__, range(len(self)))
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Sentences":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TreeTexts":
         return self
 
     def within(self, min_length: int, max_length: int) -> np.ndarray:
@@ -65,11 +65,11 @@ def _once(source: Any, use: Hashable, load: Callable[[], Loaded]) -> Loaded:
     return loaded
 
 
-def load_sources(treebank: Treebank, model: Any) -> tuple[Sentences, Grammar]:
+def load_sources(treebank: Treebank, model: Any) -> tuple[TreeTexts, Grammar]:
     """With no model, the grammar is the default one of the treebank itself."""
     if isinstance(treebank, Mapping) or not isinstance(treebank, str | os.PathLike | Iterable):
         raise InputError(f"treebank is {treebank!r}; give a path, a name and split, or NLTK trees")
-    if not isinstance(treebank, str | os.PathLike | Tree | Sentences):
+    if not isinstance(treebank, str | os.PathLike | Tree | TreeTexts):
         treebank = list(treebank)
     if model is None:
         grammar = _once(treebank, "induced", lambda: induce(treebank))
@@ -81,10 +81,10 @@ def load_sources(treebank: Treebank, model: Any) -> tuple[Sentences, Grammar]:
             raise InputError(
                 f"model is {model!r}; give a path, a bundled name, a Grammar or a Parser"
             )
-    if isinstance(treebank, Sentences):
+    if isinstance(treebank, TreeTexts):
         return treebank, grammar
     conventions = grammar.conventions
     sentences = _once(
-        treebank, conventions, lambda: Sentences(stream_treebank(treebank, conventions))
+        treebank, conventions, lambda: TreeTexts(stream_treebank(treebank, conventions))
     )
     return sentences, grammar

@@ -42,7 +42,7 @@ class AgendaParseVectorEnv(VectorEnv):
         self.single_observation_space = first.observation_space
         self.action_space = batch_space(first.action_space, num_envs)
         self.observation_space = batch_space(first.observation_space, num_envs)
-        self._lanes: Any = None
+        self._states: Any = None
         self._ended = np.ones(num_envs, bool)
         self._paid, self._lengths = np.zeros(num_envs), np.ones(num_envs)
         self._masks = np.ones((num_envs, first.window + 1), bool)
@@ -128,13 +128,13 @@ class AgendaParseVectorEnv(VectorEnv):
         )
 
     def _step_all(self, codes: np.ndarray) -> tuple[View, np.ndarray]:
-        if self._lanes is None:
-            self._lanes = repeated(self.envs[0].episode._lane, self.num_envs)
+        if self._states is None:
+            self._states = repeated(self.envs[0].episode._state, self.num_envs)
             for index, env in enumerate(self.envs):
-                put(self._lanes, index, env.episode._lane)
+                put(self._states, index, env.episode._state)
         view = new_view(self.envs[0].window, self.num_envs)
         out = np.empty((3, self.num_envs), np.int64)
-        step_all(self._lanes, codes, view, out)
+        step_all(self._states, codes, view, out)
         return view, out
 
     def _begin(self, index: int, seed: int | None = None, options: Any = None) -> dict[str, Any]:
@@ -142,8 +142,8 @@ class AgendaParseVectorEnv(VectorEnv):
         info = env._begin(seed, options)
         self._ended[index], self._paid[index] = False, 0.0
         self._lengths[index] = len(env.episode.words)
-        if self._lanes is not None:
-            put(self._lanes, index, env.episode._lane)
+        if self._states is not None:
+            put(self._states, index, env.episode._state)
         return info
 
     def _end(self, index: int, view: View, info: dict[str, Any], infos: dict[str, Any]) -> None:
@@ -158,7 +158,7 @@ class AgendaParseVectorEnv(VectorEnv):
 
     def _adopt(self, index: int, view: View, own: View) -> None:
         """Take in what an environment did by itself."""
-        put(self._lanes, index, self.envs[index].episode._lane)
+        put(self._states, index, self.envs[index].episode._state)
         for array, rows in zip(view, own, strict=True):
             array[index] = rows
 
@@ -172,4 +172,4 @@ class AgendaParseVectorEnv(VectorEnv):
         return concatenate(space, seen, out)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lanes": None}
+        return vars(self) | {"_states": None}

@@ -16,7 +16,7 @@ KNOBS: dict[str, tuple[str, tuple[float, ...]]] = {
 }
 
 
-def with_rivals(
+def with_baselines(
     parsers: Sequence[Parser], searches: Sequence[str] | None = None
 ) -> dict[str, Parser | list[Parser]]:
     """Named lines for `curve`. Policies of one kind on one grammar make a line; a lone one
@@ -34,10 +34,10 @@ def with_rivals(
                 by_kind.setdefault(parser.priority.kind, []).append(parser)
         for kind, line in by_kind.items():
             line.sort(key=lambda parser: -(parser.alpha or 0.0))
-            lines[kind + suffix] = line if len(line) > 1 else rival(line[0], "learned")
+            lines[kind + suffix] = line if len(line) > 1 else baseline(line[0], "learned")
         scored = [*by_kind.get("neural", []), *by_kind.get("linear", []), *sharing][0]
         for search in searches or _usual_searches(scored):
-            lines[search + suffix] = rival(scored, search)
+            lines[search + suffix] = baseline(scored, search)
     return lines
 
 
@@ -53,7 +53,7 @@ def _usual_searches(parser: Parser) -> list[str]:
     return [*searches, "span-cky"] if is_neural else searches
 
 
-def rival(system: Any, search: str) -> Any:
+def baseline(system: Any, search: str) -> Any:
     """A search on a parser's or an agent's grammar: a list of parsers if it has a knob."""
     if not hasattr(system, "grammar"):
         raise InputError("baselines need a grammar, so the first line must be a parser or an agent")

@@ -14,7 +14,7 @@ from ..core import InputError
 from ..core.saving import StrPath, atomic_write
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank
-from .baselines import rival
+from .baselines import baseline
 from .evaluation import Analyser, Evaluation, Progress, as_analyser, conventions_of, evaluate
 from .measurement import Measurement, by_length, require_same_sentences
 from .significance import CONFIDENCE, PERMUTATIONS, RESAMPLES, Comparison, Significance
@@ -167,7 +167,7 @@ def curve(
     systems = {name: list(map(ready, line)) for name, line in _as_lists(parsers).items()}
     is_line = {str(name): _is_line(line) for name, line in parsers.items()}
     for search in [baselines] if isinstance(baselines, str) else baselines:
-        line = rival(next(iter(systems.values()))[0], search)
+        line = baseline(next(iter(systems.values()))[0], search)
         is_line[search], systems[search] = _is_line(line), _as_lists({search: line})[search]
     if conventions is None:
         known = (conventions_of(system) for line in systems.values() for system in line)

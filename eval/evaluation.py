@@ -11,7 +11,7 @@ from nltk import Tree
 
 from ..agents.parser.parser import Parser
 from ..core import InputError
-from ..core.distributed import team
+from ..core.distributed import process_group
 from ..corpus.brackets import Matches, match
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of
@@ -149,12 +149,12 @@ def evaluate(
     by_length = sorted(sentences, key=len)
     warm_up = parser.analyse([by_length[0], by_length[len(by_length) // 2]])
     warm = {analysis.status for analysis in warm_up}
-    members, done = team(), 0
-    if any(theirs != lengths for theirs in members.gather(lengths)):
+    group, done = process_group(), 0
+    if any(theirs != lengths for theirs in group.all_gather(lengths)):
         raise InputError("the ranks differ in their trees")
-    for shared in batches_by_length(lengths, batch_size * members.size):
+    for shared in batches_by_length(lengths, batch_size * group.world_size):
         # Turning the shares keeps the odd sentence from always falling to one member.
-        batch = shared[(members.rank + done) % members.size :: members.size]
+        batch = shared[(group.rank + done) % group.world_size :: group.world_size]
         done += len(shared)
         if not batch:
             continue
@@ -172,8 +172,8 @@ def evaluate(
         if progress:
             progress(done, len(golds))
 
-    matched, gold, test, parsed, pops, pushes = members.add_up(counts).T
-    seconds = members.add_up(seconds)
+    matched, gold, test, parsed, pops, pushes = group.all_reduce(counts).T
+    seconds = group.all_reduce(seconds)
     each = PerSentence(np.array(lengths), matched, gold, test, parsed > 0, pops, pushes, seconds)
     return Evaluation(each, getattr(parser, "setting", ""))
 

@@ -13,7 +13,7 @@ from ..dp.sparse.device_tables import DeviceTables
 from ..dp.sparse.forest import Sums
 from ..dp.sparse.rules import Lexical, Rules, Words
 from ..dp.sparse.semirings import LogSumExp, MaxPlus, SumProduct
-from ..dp.sparse.sweep import Chart, Sweep, best_scores
+from ..dp.sparse.sweep import SparseChart, Sweep, best_scores
 from .hierarchy import rules_of
 from .lexicon import Axioms
 from .pcfg import Grammar
@@ -53,7 +53,7 @@ class Contexts:
         if (outside := self._by_length.get(length)) is None:
             words = Words.from_scores(np.tile(self._wildcard, (length, 1)))
             if self._on_device is None:
-                outside = Chart(self._sweep, [words], [np.zeros(length)]).log_outside(0)
+                outside = SparseChart(self._sweep, [words], [np.zeros(length)]).log_outside(0)
             else:
                 outside = next(self._on_device([words]))[1].outside
             outside = outside[spans(length)]
@@ -101,7 +101,7 @@ class ProjectedBounds:
         if self._on_device is not None:
             found = {k: (each.total, each.outside) for k, each in self._on_device(coarse)}
         for group in self._sweep.groups([] if found else [len(a.unigram) for a in sentences]):
-            chart = Chart(
+            chart = SparseChart(
                 self._sweep, [coarse[k] for k in group], [best_scores(coarse[k]) for k in group]
             )
             found |= {
@@ -142,12 +142,17 @@ class Posteriors:
         # A word's unigram probability is close to what it costs a parse.
         shifts = [np.maximum(axioms.unigram, -100.0) for axioms in sentences]
         for group in self._sweep.groups([len(shift) for shift in shifts]):
-            shared = Chart(self._sweep, [coarse[k] for k in group], [shifts[k] for k in group])
+            shared = SparseChart(
+                self._sweep, [coarse[k] for k in group], [shifts[k] for k in group]
+            )
             for lane, k in enumerate(group):
                 if 1e-120 < shared.root(lane) < 1e120:
                     yield k, Sums.of_chart(shared, lane)
                 else:
-                    yield k, Sums.of_chart(Chart(self._log_sweep, [coarse[k]], [shifts[k]]), 0)
+                    yield (
+                        k,
+                        Sums.of_chart(SparseChart(self._log_sweep, [coarse[k]], [shifts[k]]), 0),
+                    )
 
 
 def _bounds(table: np.ndarray, column_of: np.ndarray) -> Bounds:

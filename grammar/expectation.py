@@ -18,7 +18,7 @@ _MIN_POSTERIOR = float32(1e-6)  # a substate less likely than this passes no cou
 _ZERO, _ONE = float32(0), float32(1)
 
 
-class Forest(NamedTuple):
+class TrainingTrees(NamedTuple):
     """The training trees' nodes in pre-order. All are int32."""
 
     roots: np.ndarray  # (trees + 1,), each tree's first node
@@ -46,7 +46,7 @@ class Weights(NamedTuple):
     emission_column: np.ndarray  # int32 (base symbols,), of its first substate
 
 
-class Workspace(NamedTuple):
+class EStepBuffers(NamedTuple):
     inside: np.ndarray  # float32 (most nodes + 1, most substates); the last row is all ones
     outside: np.ndarray
     scale: np.ndarray  # float32 (most nodes,)
@@ -65,10 +65,10 @@ class Tallies(NamedTuple):
 
 @vector_kernel
 def expect(
-    forest: Forest,
+    forest: TrainingTrees,
     trees: tuple[int, int],
     weights: Weights,
-    space: Workspace,
+    space: EStepBuffers,
     gradient: np.ndarray,
     pair_counts: np.ndarray,
     tallies: Tallies,
@@ -88,7 +88,9 @@ def expect(
 
 
 @vector_kernel
-def _inside(forest: Forest, root: int, size: int, weights: Weights, space: Workspace) -> float:
+def _inside(
+    forest: TrainingTrees, root: int, size: int, weights: Weights, space: EStepBuffers
+) -> float:
     inside, products, rules = space.inside, space.products, weights.rules
     likelihood, pending = 0.0, 1.0
     for node in range(size - 1, -1, -1):
@@ -130,11 +132,11 @@ def _inside(forest: Forest, root: int, size: int, weights: Weights, space: Works
 
 @vector_kernel
 def _outside(
-    forest: Forest,
+    forest: TrainingTrees,
     root: int,
     size: int,
     weights: Weights,
-    space: Workspace,
+    space: EStepBuffers,
     gradient: np.ndarray,
     pair_counts: np.ndarray,
 ) -> None:
@@ -173,7 +175,12 @@ def _outside(
 
 @vector_kernel
 def _tally(
-    forest: Forest, root: int, size: int, first: np.ndarray, space: Workspace, tallies: Tallies
+    forest: TrainingTrees,
+    root: int,
+    size: int,
+    first: np.ndarray,
+    space: EStepBuffers,
+    tallies: Tallies,
 ) -> None:
     for node in range(size):
         base = forest.base[root + node]

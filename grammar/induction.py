@@ -16,7 +16,7 @@ from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, collector_paused, load_treebank, name_of_treebank
 from .binarization import binarize_treebank
 from .emissions import count_word_tags
-from .latent import ROUNDS_PER_CYCLE, Trainer
+from .latent import ROUNDS_PER_CYCLE, SplitMergeTrainer
 from .markov import markovize, treebank_grammar
 from .pcfg import Grammar
 from .refined import latent_grammar
@@ -90,7 +90,7 @@ def induce(
     symbol, _ = markovize(binarized, vertical, horizontal)
     run = fingerprint(symbol, nodes.arity, pairs.token_pair, splits, seed)
     with ThreadPoolExecutor(jobs) as pool:
-        trainer = Trainer(binarized, pairs, symbol, pool, after_round)
+        trainer = SplitMergeTrainer(binarized, pairs, symbol, pool, after_round)
         trainer.run(splits, np.random.default_rng(seed), Checkpoint(checkpoint, "grammar", run))
         tallies = trainer.tally()
     return latent_grammar(grammar, trainer.model, pairs, tallies, {"splits": splits, "seed": seed})

@@ -11,9 +11,9 @@ from ..core.checkpoint import Checkpoint
 from ..core.saving import require, require_indices
 from .binarization import Binarized
 from .emissions import SubstateShares, WordTags
-from .expectation import Forest, Tallies, Workspace, expect
+from .expectation import EStepBuffers, Tallies, TrainingTrees, expect
 from .markov import neighbouring_tags
-from .maximization import Model
+from .maximization import LatentModel
 from .substates import PairColumns, Substates, first_twins, merge, split
 
 # Rounds of EM in each stage. Between stages, negligible rules are dropped.
@@ -26,7 +26,7 @@ NODES_PER_SHARD = 50_000
 MAX_SHARDS = 64
 
 
-class Trainer:
+class SplitMergeTrainer:
     """Refines the base symbols that `symbol` gives to the treebank's nodes."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Trainer:
         roots = np.append(np.flatnonzero(nodes.parent < 0), len(symbol)).astype(np.int32)
         base = symbol.astype(np.int32)
         neighbours = neighbouring_tags(treebank)
-        self._forest = Forest(roots, base, nodes.arity, nodes.right, rule, *neighbours)
+        self._forest = TrainingTrees(roots, base, nodes.arity, nodes.right, rule, *neighbours)
         shards = min(len(symbol) // NODES_PER_SHARD + 1, MAX_SHARDS)
         cuts = np.searchsorted(roots, np.linspace(0, len(symbol), shards + 1))
         self._shards = list(pairwise(cuts.tolist()))
@@ -115,8 +115,8 @@ class Trainer:
         """One round of EM. Returns the trees' log-likelihood before it."""
         return self._round(np.zeros(0))[0]
 
-    def _lay_out(self, state: Substates) -> Model:
-        return Model(state, self._columns, self._shares)
+    def _lay_out(self, state: Substates) -> LatentModel:
+        return LatentModel(state, self._columns, self._shares)
 
     def _train(self, state: Substates, stages: tuple[int, ...]) -> None:
         for stage, rounds in enumerate(stages):
@@ -143,7 +143,7 @@ class Trainer:
 
         def count(trees: tuple[int, int]) -> tuple[float, list[np.ndarray]]:
             shapes = (cells, cells, rows, width, width)
-            space = Workspace(*(np.ones(shape, np.float32) for shape in shapes))
+            space = EStepBuffers(*(np.ones(shape, np.float32) for shape in shapes))
             gradient, pair_counts, *tallied = sums = zeros(np.float32)
             tallies = Tallies(share, *tallied)
             return expect(self._forest, trees, weights, space, gradient, pair_counts, tallies), sums

@@ -64,9 +64,9 @@ class Lexicon:
         """The entry of each rule."""
         return np.repeat(np.arange(len(self.vocabulary)), np.diff(self.offsets))
 
-    def encode(self, words: Sequence[str], forget: int = 0) -> np.ndarray:
-        """Each word's entry. Words seen at most `forget` times count as unknown."""
-        return self.vocabulary.encode(words, forget)
+    def encode(self, words: Sequence[str], unk_threshold: int = 0) -> np.ndarray:
+        """Each word's entry. Words seen at most `unk_threshold` times count as unknown."""
+        return self.vocabulary.encode(words, unk_threshold)
 
     def axioms(self, entries: np.ndarray) -> Axioms:
         offsets, rules = gather_runs(self.offsets, entries)

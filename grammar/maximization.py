@@ -14,7 +14,7 @@ WORD_SMOOTHING = 0.02  # how far a word's substates are drawn to those of its ta
 NEGLIGIBLE_COUNT = 1e-4
 
 
-class Model:
+class LatentModel:
     """The counts of `Substates`, laid out as the E-step wants its weights."""
 
     def __init__(self, state: Substates, columns: PairColumns, shares: SubstateShares) -> None:

@@ -9,7 +9,7 @@ from .binarization import distinct
 from .emissions import WordTags, build_lexicon
 from .expectation import Tallies
 from .lexicon import Lexicon, offsets_of
-from .maximization import Model
+from .maximization import LatentModel
 from .pcfg import Grammar
 
 # Every rule costs a search time, so those that could hardly matter go.
@@ -19,7 +19,7 @@ MIN_WORD_COUNT = 0.3
 
 
 def latent_grammar(
-    base: Grammar, model: Model, pairs: WordTags, tallies: Tallies, origin: dict[str, Any]
+    base: Grammar, model: LatentModel, pairs: WordTags, tallies: Tallies, origin: dict[str, Any]
 ) -> Grammar:
     lexical, counts = model.symbol_counts()
     rules, expected = model.frequent_rules(MIN_RULE_COUNT)
@@ -57,7 +57,7 @@ def latent_grammar(
     return grammar
 
 
-def _frequent_shares(model: Model, pairs: WordTags) -> np.ndarray:
+def _frequent_shares(model: LatentModel, pairs: WordTags) -> np.ndarray:
     """Each pair of entry and tag keeps its best symbol, and each symbol its best pair."""
     shares = model.word_shares(seen_only=False)
     tag_given_entry = pairs.mass / np.bincount(pairs.entry, pairs.mass)[pairs.entry]

@@ -58,15 +58,15 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words) + len(self.classes)
 
-    def encode(self, words: Sequence[str], forget: int = 0) -> np.ndarray:
+    def encode(self, words: Sequence[str], unk_threshold: int = 0) -> np.ndarray:
         known = self._word_ids
         entries = np.array(
             [known[word] if word in known else self._encode_unknown(word) for word in words],
             np.int32,
         )
-        if forget > 0:
+        if unk_threshold > 0:
             places = np.flatnonzero(entries < len(self.words))
-            places = places[self.frequency[entries[places]] <= forget]
+            places = places[self.frequency[entries[places]] <= unk_threshold]
             entries[places] = self.class_of[entries[places]]
         return entries
 

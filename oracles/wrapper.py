@@ -59,10 +59,10 @@ class DeltaOracle(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if env.gold is None:
             return []
         if self._gold[0] is not env.gold:
-            items = env.grammar.gold_items(env.gold, env._task.forget)
+            items = env.grammar.gold_items(env.gold, env._config.unk_threshold)
             self._gold = env.gold, np.ascontiguousarray(items, np.int32)
         waiting = np.empty(len(self._gold[1]), np.int64)
-        count = gold_agenda(env.episode._space.chart, env._task.rules, self._gold[1], waiting)
+        count = gold_agenda(env.episode._space.chart, env._config.rules, self._gold[1], waiting)
         items = env.episode._items(np.unique(waiting[:count]))
         return sorted(items, key=lambda item: -item.priority)
 

@@ -29,7 +29,7 @@ class Marker(Enum):
 START, END, UNKNOWN = Marker.START, Marker.END, Marker.UNKNOWN
 
 
-class Vocabulary(dict[Hashable, int]):
+class OutcomeIndex(dict[Hashable, int]):
     """Each outcome's column. Strangers share that of `UNKNOWN`, if it is an outcome."""
 
     def __missing__(self, outcome: Hashable) -> int:
@@ -59,7 +59,7 @@ class Counts:
         tally = events if isinstance(events, Mapping) else Counter(events)
         if outcomes is None:
             outcomes = (outcome for _, outcome in tally)
-        vocabulary = Vocabulary((x, i) for i, x in enumerate(dict.fromkeys(outcomes)))
+        vocabulary = OutcomeIndex((x, i) for i, x in enumerate(dict.fromkeys(outcomes)))
         row_of: dict[Context, int] = {}
         rows = [row_of.setdefault(context, len(row_of)) for context, _ in tally]
         if not rows:
@@ -103,7 +103,7 @@ class Counts:
         height, width = table.shape
         if contexts is None:
             contexts = [(row,) for row in range(height)]
-        vocabulary = Vocabulary(
+        vocabulary = OutcomeIndex(
             (x, i) for i, x in enumerate(range(width) if outcomes is None else outcomes)
         )
         if (len(set(contexts)), len(vocabulary)) != table.shape:
@@ -112,7 +112,7 @@ class Counts:
         counts._hold(csr_array(table, dtype=np.float64, copy=True), contexts, vocabulary)
         return counts
 
-    def _hold(self, matrix: csr_array, contexts: Sequence[Context], columns: Vocabulary) -> None:
+    def _hold(self, matrix: csr_array, contexts: Sequence[Context], columns: OutcomeIndex) -> None:
         if not (np.isfinite(matrix.data).all() and (matrix.data >= 0).all()):
             raise InputError("Counts must be finite and not negative.")
         matrix.sum_duplicates()
@@ -208,7 +208,7 @@ class Counts:
             self._like(self._with_values(held), self.contexts),
         )
 
-    def over(self, vocabulary: Vocabulary) -> "Counts":
+    def over(self, vocabulary: OutcomeIndex) -> "Counts":
         """The same events with another table's columns."""
         if vocabulary is self.vocabulary:
             return self

@@ -16,8 +16,8 @@ from ..core.saving import Saved, StrPath, require
 from ..dp.chain.linear import LinearChain
 from .data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
 from .networks import ARCHITECTURES, UNSEEN, BiLSTM, WordEncoder, inside
-from .neural_training import Batch, NeuralSettings, batches, fit, forgetting_odds
-from .pretrained import Pretrained, load_embeddings
+from .neural_training import BiLSTMSettings, PaddedBatch, batches, fit, forgetting_odds
+from .pretrained import WordVectors, load_embeddings
 from .relaxed import Chain, cold_start, descend, log_shares, tailor
 from .scoring import evaluate_tagger
 from .tagger import Tagger, saved_scores, saved_strings
@@ -50,7 +50,7 @@ class Energy(nn.Module):
     """The CRF: word vectors, a BiLSTM for emissions, and transitions."""
 
     def __init__(
-        self, words: Index, tags: int, pretrained: Pretrained | None, settings: NeuralSettings
+        self, words: Index, tags: int, pretrained: WordVectors | None, settings: BiLSTMSettings
     ) -> None:
         super().__init__()
         self.encoder = WordEncoder(words, settings.width, settings.characters, pretrained)
@@ -69,7 +69,7 @@ class BiLSTMCRFTagger(Tagger):
     """A BiLSTM-CRF, decoded by Viterbi or by one of the searches of Tu and Gimpel (2019)."""
 
     def __init__(
-        self, tags: Sequence[str], energy: Energy, settings: NeuralSettings, made: dict[str, Any]
+        self, tags: Sequence[str], energy: Energy, settings: BiLSTMSettings, made: dict[str, Any]
     ) -> None:
         super().__init__(tags, energy.encoder.words, made)
         self._energy, self._settings = energy, settings
@@ -88,13 +88,13 @@ class BiLSTMCRFTagger(Tagger):
         progress: Progress | None = None,
         **settings: Any,
     ) -> "BiLSTMCRFTagger":
-        """Train with the keywords of `NeuralSettings`. With `dev`, keep the epoch best on it.
+        """Train with the keywords of `BiLSTMSettings`. With `dev`, keep the epoch best on it.
 
         Args:
             embeddings: A GloVe or word2vec text file, or a Hugging Face model's name or folder.
             checkpoint: A file to keep the state in between epochs, and to go on from if it exists.
         """
-        chosen, examples = NeuralSettings(**settings), Examples.of(corpus)
+        chosen, examples = BiLSTMSettings(**settings), Examples.of(corpus)
         tuning = None if dev is None else load_tagged(dev)
         pretrained = None if embeddings is None else load_embeddings(embeddings)
         made = examples.origin | asdict(chosen)
@@ -104,7 +104,7 @@ class BiLSTMCRFTagger(Tagger):
         odds, gold = forgetting_odds(ids), torch.from_numpy(examples.gold).long()
         word_of = torch.from_numpy(ids)
 
-        def loss(batch: Batch) -> Tensor:
+        def loss(batch: PaddedBatch) -> Tensor:
             forgotten = torch.rand(batch.tokens.shape) < odds[batch.tokens]
             distinct, places = (2 * word_of[batch.tokens] + forgotten).unique(return_inverse=True)
             read = spelled.select(distinct // 2)
@@ -162,7 +162,7 @@ class BiLSTMCRFTagger(Tagger):
             real = inside(batch.lengths, vectors.shape[1])
             emissions[batch.tokens[real]] = self._energy(vectors, batch.lengths).emissions[real]
 
-        def loss(batch: Batch) -> Tensor:
+        def loss(batch: PaddedBatch) -> Tensor:
             forgotten = torch.rand(batch.tokens.shape) < odds[batch.tokens]
             vectors = table[word_of[batch.tokens] + len(words) * forgotten]
             logs = log_shares(network(vectors, batch.lengths))
@@ -262,7 +262,7 @@ class BiLSTMCRFTagger(Tagger):
             vectors[first : first + _WORDS_AT_ONCE] = encoder(spelled)
         return vectors
 
-    def _vectors(self, text: Text) -> Iterator[tuple[Batch, Tensor]]:
+    def _vectors(self, text: Text) -> Iterator[tuple[PaddedBatch, Tensor]]:
         ids, strangers = self._words.extended(text.words)
         word_of, new, size = torch.from_numpy(ids), self._encode(strangers), len(self._known)
         for batch in batches(text.offsets, _DECODING_TOKENS):
@@ -320,9 +320,9 @@ class BiLSTMCRFTagger(Tagger):
             return module.eval().requires_grad_(False)
 
         tags, words = saved_strings(saved, "tags"), Index(saved_strings(saved, "words"))
-        settings, pretrained = NeuralSettings(**saved.fields["settings"]), None
+        settings, pretrained = BiLSTMSettings(**saved.fields["settings"]), None
         if "embeddings" in saved.fields:
-            pretrained = Pretrained.from_saved(saved.part("embeddings"))
+            pretrained = WordVectors.from_saved(saved.part("embeddings"))
         with torch.random.fork_rng([]):
             energy = filled("energy", Energy(words, len(tags), pretrained, settings))
             tagger = cls(tags, energy, settings, saved.fields["made"])

@@ -12,7 +12,7 @@ from ..core.saving import Saved, StrPath, require, require_indices
 from . import features
 from .automaton import checked_beam
 from .crf_sums import failure_sum, machine, sum_work
-from .crf_training import CRFSettings, Trainer, encode
+from .crf_training import CRFSettings, CRFTrainer, encode
 from .data import Corpus, Examples, Index, Progress, Tagged, Text, load_tagged
 from .histories import BEGIN, Histories, saved_histories
 from .scoring import evaluate_tagger
@@ -64,7 +64,7 @@ class CRFTagger(Tagger):
         words = Index([features.EDGE, *examples.text.words])
         templates = np.array(features.TEMPLATES[chosen.features], np.int64)
         keys, data = encode(examples, words, templates)
-        trainer = Trainer(data, (len(keys), len(examples.tags)), chosen)
+        trainer = CRFTrainer(data, (len(keys), len(examples.tags)), chosen)
         made = examples.origin | asdict(chosen) | ({"order": None} if chosen.variable else {})
 
         def build(weights: np.ndarray, strings: np.ndarray) -> "CRFTagger":

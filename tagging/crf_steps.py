@@ -19,7 +19,7 @@ class Encoded(NamedTuple):
     offsets: np.ndarray  # int64 (sentences + 1,)
 
 
-class Learner(NamedTuple):
+class AdaGradState(NamedTuple):
     weights: np.ndarray  # float32 (features, tags)
     squares: np.ndarray  # float32 (features, tags), AdaGrad's sums
     rate: float
@@ -43,7 +43,7 @@ def step_work(longest: int, templates: int, tags: int) -> StepWork:
 def learn_from(
     sentences: np.ndarray,
     data: Encoded,
-    learner: Learner,
+    learner: AdaGradState,
     arcs: Machine,
     arc_weights: np.ndarray,
     work: StepWork,

@@ -12,7 +12,7 @@ from ..core.checkpoint import Checkpoint, refill
 from ..core.checks import require_setting
 from ..core.saving import require
 from . import features
-from .crf_steps import Encoded, Learner, learn_from, step_work
+from .crf_steps import AdaGradState, Encoded, learn_from, step_work
 from .crf_sums import machine, sum_work
 from .data import Examples, Index, Progress
 from .group_lasso import budget_step, nonzero_groups, proximal_step
@@ -105,7 +105,7 @@ def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.
     return kept, Encoded(rows, examples.gold, text.offsets)
 
 
-class Trainer:
+class CRFTrainer:
     """Holds the feature weights, the active states and their strings' weights."""
 
     def __init__(self, data: Encoded, shape: tuple[int, int], settings: CRFSettings) -> None:
@@ -117,7 +117,7 @@ class Trainer:
         self.histories = Histories.of_order(0 if settings.variable else settings.order, self.tags)
         self.strings = np.zeros((len(self.histories), self.tags + 1))
         self.squares = np.full_like(self.strings, _INITIAL_SQUARE)
-        self.learner = Learner(
+        self.learner = AdaGradState(
             np.zeros(shape, np.float32),
             np.full(shape, _INITIAL_SQUARE, np.float32),
             float(settings.rate),

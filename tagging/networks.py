@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .data import Index
-from .pretrained import Pretrained
+from .pretrained import WordVectors
 
 _LETTERS = 14  # a longer word keeps its first and last seven
 _LETTER_WIDTH, _FILTERS, _LABEL_WIDTH = 24, 64, 32
@@ -38,7 +38,7 @@ class WordEncoder(nn.Module):
     """
 
     def __init__(
-        self, words: Index, width: int, characters: bool, pretrained: Pretrained | None
+        self, words: Index, width: int, characters: bool, pretrained: WordVectors | None
     ) -> None:
         super().__init__()
         self.words, self.pretrained = words, pretrained

@@ -20,7 +20,7 @@ _GRADIENT_NORM = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralSettings:
+class BiLSTMSettings:
     """How to build and train a BiLSTM-CRF.
 
     Attributes:
@@ -51,7 +51,7 @@ class NeuralSettings:
             require_setting(holds, name, getattr(self, name), rule)
 
 
-class Batch(NamedTuple):
+class PaddedBatch(NamedTuple):
     sentences: np.ndarray  # (batch,)
     tokens: Tensor  # (batch, n) places in the text; padding repeats the sentence's last
     lengths: Tensor  # (batch,)
@@ -59,7 +59,7 @@ class Batch(NamedTuple):
 
 def batches(
     offsets: np.ndarray, tokens: int, random: np.random.Generator | None = None
-) -> Iterator[Batch]:
+) -> Iterator[PaddedBatch]:
     """The sentences that have words, about `tokens` with padding to a batch; shuffled if asked."""
     lengths = np.diff(offsets)
     jitter = 1.0 if random is None else random.uniform(0.85, 1.15, len(lengths))
@@ -72,7 +72,7 @@ def batches(
     for index in range(len(groups)) if random is None else random.permutation(len(groups)):
         sizes = lengths[sentences := groups[index]]
         places = offsets[sentences, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
-        yield Batch(sentences, torch.from_numpy(places), torch.from_numpy(sizes))
+        yield PaddedBatch(sentences, torch.from_numpy(places), torch.from_numpy(sizes))
 
 
 def forgetting_odds(words: np.ndarray) -> Tensor:
@@ -82,9 +82,9 @@ def forgetting_odds(words: np.ndarray) -> Tensor:
 
 def fit(
     module: nn.Module,
-    loss: Callable[[Batch], Tensor],
+    loss: Callable[[PaddedBatch], Tensor],
     offsets: np.ndarray,
-    settings: NeuralSettings,
+    settings: BiLSTMSettings,
     score: Callable[[], float] | None,
     checkpoint: Checkpoint,
     progress: Progress | None,

@@ -17,7 +17,7 @@ _EXTRA = "Hugging Face embeddings need transformers: pip install 'parsegym[pretr
 _FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin")
 
 
-class Pretrained:
+class WordVectors:
     """A word's vector is the mean of its pieces' rows, or zero if it has none.
 
     Args:
@@ -54,7 +54,7 @@ class Pretrained:
         return Saved("embeddings", fields, {"table": self.table})
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Pretrained":
+    def from_saved(cls, saved: Saved) -> "WordVectors":
         table, tokenizer = saved.arrays["table"], saved.fields["tokenizer"]
         require(table.ndim == 2 and np.isfinite(table).all(), "the embeddings must be a matrix")
         words = None if tokenizer else saved_strings(saved, "words")
@@ -78,7 +78,7 @@ def _cutter(description: str) -> Any:
     return cutter
 
 
-def load_embeddings(source: StrPath) -> Pretrained:
+def load_embeddings(source: StrPath) -> WordVectors:
     """Read a text file of vectors, or the input embeddings of a model's name or folder."""
     path = Path(source)
     if path.is_dir() or not (path.exists() or path.suffix.lower() in _FILE_ENDINGS):
@@ -106,14 +106,14 @@ def load_embeddings(source: StrPath) -> Pretrained:
         rows.setdefault(word, vector)
     if not rows:
         raise InputError("holds no embeddings", source)
-    return Pretrained(_standardized(np.stack([*rows.values()])), words=[*rows])
+    return WordVectors(_standardized(np.stack([*rows.values()])), words=[*rows])
 
 
 def _is_number(field: str) -> bool:
     return "." in field and field.lstrip("-").replace(".", "", 1).isdecimal()
 
 
-def _from_model(name: str) -> Pretrained:
+def _from_model(name: str) -> WordVectors:
     try:
         from transformers import AutoModel, AutoTokenizer
     except ImportError as error:
@@ -125,7 +125,7 @@ def _from_model(name: str) -> Pretrained:
         cause = str(error).splitlines()[0]
         problem = f"is neither a file of embeddings nor a model that loads ({cause})"
         raise InputError(problem, name) from error
-    return Pretrained(_standardized(table.detach().float().numpy()), tokenizer=tokenizer)
+    return WordVectors(_standardized(table.detach().float().numpy()), tokenizer=tokenizer)
 
 
 def _standardized(table: np.ndarray) -> np.ndarray:

@@ -1,11 +1,11 @@
-"""Work for a team, in a module that its processes can import."""
+"""Work for a group, in a module that its processes can import."""
 
 import numpy as np
 import torch
 from stopped_runs import trees
 
 from parsegym.agents.training.supervised_neural import fit_neural
-from parsegym.core.distributed import team
+from parsegym.core.distributed import process_group
 from parsegym.grammar import induce
 
 
@@ -27,5 +27,5 @@ def fit_span_table(path):
     torch.manual_seed(0)
     grammar = induce(trees())
     scorer = fit_neural(trees(), grammar, encoder=SpanTable(len(grammar.labels)), epochs=2)
-    if team().leads:
+    if process_group().is_main:
         np.savez(path, **scorer.to_saved().arrays)

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from ...core.errors import InputError
-from ..window_policy import Chooser
+from ..window_policy import WindowPolicy
 
 _ACTOR_UNITS, _CRITIC_UNITS = 32, 64
 _KEYS = {"candidates", "progress", "action_mask"}
@@ -73,14 +73,14 @@ class CandidatePolicy(MaskableActorCriticPolicy):
         extractor.features_dim = 0  # type: ignore[assignment]
         return extractor
 
-    def chooser(self) -> Chooser:
+    def chooser(self) -> WindowPolicy:
         """The actor's weights, for `Priority`."""
 
         def array(*parts: Tensor) -> np.ndarray:
             return np.ascontiguousarray(torch.cat(parts).detach().cpu().numpy())
 
         heads = self.heads
-        return Chooser(
+        return WindowPolicy(
             int(self.action_space.n) - 1,  # type: ignore[attr-defined]
             array(heads.direct),
             array(heads.hidden.weight.T),
@@ -90,7 +90,7 @@ class CandidatePolicy(MaskableActorCriticPolicy):
         )
 
     @torch.no_grad()
-    def load_chooser(self, chooser: Chooser) -> None:
+    def load_chooser(self, chooser: WindowPolicy) -> None:
         """The inverse of `chooser`. The critic stays as it is."""
         direct, hidden, context, output, stop = map(torch.tensor, chooser[1:])
         heads = self.heads

@@ -61,13 +61,13 @@ def train_ppo(
     grammar, given = load_model(model)
     trees = load_treebank(treebank, _MAX_LENGTH, conventions=grammar.conventions)
     parts = split(len(trees))
-    held_out = [trees[k] for k in parts.held_out[:: 1 + len(parts.held_out) // _HELD_OUT]]
-    practice = [trees[k] for k in (*parts.fitting, *parts.practice)]
+    held_out = [trees[k] for k in parts.dev[:: 1 + len(parts.dev) // _HELD_OUT]]
+    dataset = [trees[k] for k in (*parts.scorer_train, *parts.policy_train)]
     start = None if given is None else given.chooser
     keywords: dict[str, Any] = {} if start is None else {"window": start.window}
     env = AgendaVecEnv(
         _ENVS,
-        treebank=practice,
+        treebank=dataset,
         model=grammar,
         reward=reward,
         budget=_BUDGET,
@@ -85,7 +85,7 @@ def train_ppo(
 
     def judged(number: int) -> tuple[Priority, Epoch]:
         priority = Priority(FIGURE_OF_MERIT, None, None, _BUDGET, origin, policy.chooser())
-        figures = _judge(grammar, priority, held_out, reward)
+        figures = _evaluate(grammar, priority, held_out, reward)
         return priority, Epoch(number, 0.0 if number else None, *figures)
 
     def restore(saved: dict[str, Any]) -> Epochs:
@@ -101,7 +101,7 @@ def train_ppo(
             policy.load_chooser(start)
         elif warm:
             progress("Imitating the oracle", 0, 1)
-            warm_start(policy, env.native.envs[0], episodes=min(1000, len(practice)), seed=seed)
+            warm_start(policy, env.native.envs[0], episodes=min(1000, len(dataset)), seed=seed)
         priority, line = judged(0)
         state = Epochs(priority, priority, [line])
     for line in state.history:
@@ -138,7 +138,7 @@ def new_agent(env: VecMonitor, steps: int, seed: int, device: str) -> MaskablePP
     )
 
 
-def _judge(
+def _evaluate(
     grammar: Grammar, priority: Priority, trees: list[Any], reward: RewardFunction
 ) -> tuple[float, float, float]:
     sentences = [words_of(tree) for tree in trees]

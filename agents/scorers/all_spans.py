@@ -9,7 +9,7 @@ from ...core.matmul import aligned_empty, multiply_add, pack, padded
 from ...engine.spans import NO_TABLE, SpanTables
 
 
-class Sweep(NamedTuple):
+class SpanBuffers(NamedTuple):
     """A batch's tables, with room to score the spans that start at one boundary."""
 
     tables: SpanTables
@@ -19,7 +19,7 @@ class Sweep(NamedTuple):
     phrases: int
 
     @classmethod
-    def of(cls, tables: SpanTables, phrases: int, longest: int) -> "Sweep":
+    def of(cls, tables: SpanTables, phrases: int, longest: int) -> "SpanBuffers":
         hidden = aligned_empty(longest, len(tables.output))
         scores = aligned_empty(longest, padded(phrases))
         return cls(tables, pack(tables.output), hidden, scores, phrases)
@@ -32,14 +32,14 @@ def _add(total: np.ndarray, more: np.ndarray) -> None:
 
 
 @vector_kernel
-def score_spans(sweep: Sweep, first: int, dense_row: int, start: int, words: int) -> None:
-    """Fill `sweep.scores` for a sentence whose boundaries begin at row `first`."""
-    tables, count = sweep.tables, words - start
+def score_spans(buffers: SpanBuffers, first: int, dense_row: int, start: int, words: int) -> None:
+    """Fill `buffers.scores` for a sentence whose boundaries begin at row `first`."""
+    tables, count = buffers.tables, words - start
     for k in range(count):
-        row = sweep.scores[k]
+        row = buffers.scores[k]
         for label in range(len(row)):
             row[label] = 0
-        row = row[: sweep.phrases]
+        row = row[: buffers.phrases]
         end = start + k + 1
         if len(tables.width):
             _add(row, tables.width[min(k + 1, len(tables.width) - 1)])
@@ -53,23 +53,23 @@ def score_spans(sweep: Sweep, first: int, dense_row: int, start: int, words: int
             left, right, hidden = (
                 tables.left[first + start],
                 tables.right[first + end],
-                sweep.hidden[k],
+                buffers.hidden[k],
             )
             for unit in range(len(hidden)):
                 hidden[unit] = max(left[unit] + right[unit], np.float32(0))
     if len(tables.output):
-        size = (count, sweep.scores.shape[1])
-        multiply_add(sweep.hidden, (0, 0), sweep.packed, sweep.scores, (0, 0), size)
+        size = (count, buffers.scores.shape[1])
+        multiply_add(buffers.hidden, (0, 0), buffers.packed, buffers.scores, (0, 0), size)
 
 
 @kernel
-def _fill_best(sweep: Sweep, lengths: np.ndarray, best: np.ndarray) -> None:
+def _fill_best(buffers: SpanBuffers, lengths: np.ndarray, best: np.ndarray) -> None:
     first = span = 0
     for words in lengths:
         for start in range(words):
-            score_spans(sweep, first, 0, start, words)
+            score_spans(buffers, first, 0, start, words)
             for k in range(words - start):
-                best[span] = largest(sweep.scores[k][: sweep.phrases])
+                best[span] = largest(buffers.scores[k][: buffers.phrases])
                 span += 1
         first += words + 1
 
@@ -88,7 +88,7 @@ def best_scores(
     """Each span's highest phrase score, in the order of sentence, start and end."""
     tables = SpanTables(NO_TABLE, NO_TABLE, width, left, right, output)
     best = np.empty((lengths * (lengths + 1) // 2).sum(), np.float32)
-    _fill_best(Sweep.of(tables, output.shape[1], int(lengths.max())), lengths, best)
+    _fill_best(SpanBuffers.of(tables, output.shape[1], int(lengths.max())), lengths, best)
     return best
 
 

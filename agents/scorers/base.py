@@ -19,7 +19,7 @@ class SpanScorer(Protocol):
     def tables(self, sentences: Sentences) -> SpanTables:
         """Everything that is computed once a sentence, for a batch."""
 
-    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+    def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
         """Take one small step up an objective, given its derivatives by span scores.
 
         Args:

@@ -28,12 +28,17 @@ class AgendaSearch:
         self._bounds = bounds_function(grammar, priority.bounds, device)
 
     def prepare(
-        self, sentences: Sentences, tags: Sentences | None = None, forget: int = 0
+        self, sentences: Sentences, tags: Sentences | None = None, unk_threshold: int = 0
     ) -> Batch:
         scorer = self.priority.scorer
         spans = None if scorer is None else scorer.tables(sentences)
         return prepare(
-            self.grammar, sentences, tags, spans=spans, bounds=self._bounds, forget=forget
+            self.grammar,
+            sentences,
+            tags,
+            spans=spans,
+            bounds=self._bounds,
+            unk_threshold=unk_threshold,
         )
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...corpus.trees import Sentences
 from ...dp.sparse.semirings import MaxPlus
-from ...dp.sparse.sweep import Chart, Sweep, best_scores
+from ...dp.sparse.sweep import SparseChart, Sweep, best_scores
 from ...engine.chart import Decoded
 from ...grammar.hierarchy import rules_of, sentence_axioms
 from ...grammar.lexicon import Axioms
@@ -50,10 +50,10 @@ class _Exhaustive:
         return [decoded[index] for index in range(len(sentences))]
 
     def _group(self, sentences: list[Axioms]) -> list[Decoded]:
-        chart = Chart(self._sweep, sentences, [best_scores(axioms) for axioms in sentences])
+        chart = SparseChart(self._sweep, sentences, [best_scores(axioms) for axioms in sentences])
         return [self._read(chart, lane, axioms) for lane, axioms in enumerate(sentences)]
 
-    def _read(self, chart: Chart, lane: int, axioms: Axioms) -> Decoded:
+    def _read(self, chart: SparseChart, lane: int, axioms: Axioms) -> Decoded:
         items = int(chart.found[lane])
         if chart.root(lane) > -np.inf:
             best = chart.derivation(lane, self.grammar.start, 0, chart.lengths[lane])

@@ -7,12 +7,12 @@ from numbers import Real
 from ...core.errors import InputError
 from ...dp.sparse.device_tables import require_gpu
 from ...engine.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
-from ...envs.config import Task
+from ...envs.config import EnvConfig
 from ...grammar import Grammar
 from ..priority import Priority
 from .agenda import AgendaSearch
 from .base import Search
-from .window import ChooserSearch
+from .window import WindowSearch
 
 
 def _learned(
@@ -25,7 +25,9 @@ def _learned(
         )
     priority = priority.with_effort(effort)
     if (chooser := priority.chooser) is not None:
-        return ChooserSearch(Task(grammar, priority, chooser.window, priority.budget, 0), chooser)
+        return WindowSearch(
+            EnvConfig(grammar, priority, chooser.window, priority.budget, 0), chooser
+        )
     return AgendaSearch(grammar, priority, device)
 
 

@@ -8,7 +8,7 @@ from ...core.kernels import float32, int64, kernel, vector_kernel
 from ...corpus.trees import Sentences
 from ...engine.chart import Decoded
 from ...grammar import Grammar
-from ..scorers.all_spans import Sweep, largest, one_word_scores, score_spans
+from ..scorers.all_spans import SpanBuffers, largest, one_word_scores, score_spans
 from ..scorers.base import SpanScorer
 
 _BATCH_WORDS = 1024
@@ -53,11 +53,14 @@ def _split_totals(chart: _Chart, start: int, end: int) -> int:
 
 
 @kernel
-def _fill(chart: _Chart, sweep: Sweep, first: int, dense_row: int, words: int) -> None:
+def _fill(chart: _Chart, buffers: SpanBuffers, first: int, dense_row: int, words: int) -> None:
     for start in range(words - 1, -1, -1):
-        score_spans(sweep, first, dense_row, start, words)
+        score_spans(buffers, first, dense_row, start, words)
         for end in range(start + 1, words + 1):
-            scores, chain = sweep.scores[end - start - 1][: sweep.phrases], chart.chains[start, end]
+            scores, chain = (
+                buffers.scores[end - start - 1][: buffers.phrases],
+                chart.chains[start, end],
+            )
             scores[chart.root] = -np.inf
             total, chain[0] = float32(largest(scores)), -1
             if total > 0:
@@ -128,7 +131,7 @@ class SpanCky:
         grammar, tables = self._grammar, self._scorer.tables(sentences)
         lengths = np.array([len(words) for words in sentences])
         size, phrases = int(lengths.max()) + 1, grammar.phrase_count
-        sweep = Sweep.of(tables, phrases, size)
+        buffers = SpanBuffers.of(tables, phrases, size)
         chart = _Chart(
             np.empty((size, size), np.float32),
             np.empty((size, size), np.float32),
@@ -145,7 +148,7 @@ class SpanCky:
         nodes = np.empty(((2 * _CHAIN + 1) * size, 3), np.int32)
         decoded, word, dense_row = [], 0, 0
         for index, n in enumerate(map(len, sentences)):
-            _fill(chart, sweep, word + index, dense_row, n)
+            _fill(chart, buffers, word + index, dense_row, n)
             found = nodes[: _trace(chart, best_tags[word : word + n], nodes)].copy()
             found[:, 0] = grammar.first_symbol[found[:, 0]]
             found[0, 0] = grammar.start

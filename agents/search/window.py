@@ -9,7 +9,7 @@ from ...engine.chart import Chart, Decoded, Workspace
 from ...engine.derivation import read_nodes
 from ...engine.rules import RuleIndex
 from ...engine.steps import start_parse
-from ...envs.config import Task
+from ...envs.config import EnvConfig
 from ...envs.window import (
     GOING,
     LOOK,
@@ -20,7 +20,7 @@ from ...envs.window import (
     new_window,
     write_view,
 )
-from ..window_policy import Chooser, _choose
+from ..window_policy import WindowPolicy, _choose
 
 
 @kernel
@@ -31,7 +31,7 @@ def _play(
     weights: np.ndarray,
     window: Window,
     view: View,
-    chooser: Chooser,
+    chooser: WindowPolicy,
     scratch: np.ndarray,
 ) -> None:
     start_parse(chart, rules, batch, weights, int64(0), 0.0)
@@ -42,27 +42,30 @@ def _play(
     read_nodes(chart, rules, batch)
 
 
-class ChooserSearch:
+class WindowSearch:
     """Plays `AgendaParse-v0` with a chooser's best action at every step."""
 
-    def __init__(self, task: Task, chooser: Chooser) -> None:
-        self._task, self._chooser = task, chooser
-        self.space, self._window = Workspace(task.rules), new_window(task.window)
-        self._view, self._scratch = new_view(task.window), np.empty((2, len(chooser.output)), "f4")
+    def __init__(self, config: EnvConfig, chooser: WindowPolicy) -> None:
+        self._config, self._chooser = config, chooser
+        self.space, self._window = Workspace(config.rules), new_window(config.window)
+        self._view, self._scratch = (
+            new_view(config.window),
+            np.empty((2, len(chooser.output)), "f4"),
+        )
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         return [
-            self._decode(self._task.prepare(words, None if tags is None else tags[index]))
+            self._decode(self._config.prepare(words, None if tags is None else tags[index]))
             for index, words in enumerate(sentences)
         ]
 
     def _decode(self, batch: Batch) -> Decoded:
-        task, space, length = self._task, self.space, batch.sentences["length"].item()
+        config, space, length = self._config, self.space, batch.sentences["length"].item()
         space.fit(length, batch.spans.left.shape[1])
         while True:
-            self._window.tally[0] = 0, task.budget * length, 0, 0
+            self._window.tally[0] = 0, config.budget * length, 0, 0
             chart, seen = space.chart, (self._window, self._view)
-            _play(chart, task.rules, batch, task.weights, *seen, self._chooser, self._scratch)
+            _play(chart, config.rules, batch, config.weights, *seen, self._chooser, self._scratch)
             status = chart.status[0]
             if not (status["full"] and space.grow(int(status["full"]))):
                 break

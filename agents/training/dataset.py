@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from nltk import Tree
 
-from ...core.distributed import team
+from ...core.distributed import process_group
 from ...core.kernels import kernel
 from ...corpus.trees import words_of
 from ...engine.batch import Batch
@@ -20,7 +20,7 @@ from ...grammar.vocabulary import RARE
 from ..search.agenda import AgendaSearch
 
 
-class Tally(NamedTuple):
+class Metrics(NamedTuple):
     """Means over sentences."""
 
     reward: float
@@ -36,13 +36,13 @@ def _write_features(
         item_features(chart, rules, batch, pushes[row], out[row])
 
 
-class Practice:
+class Dataset:
     """Runs weights on numbered sentences, and says what each run earns."""
 
     def __init__(self, agenda: AgendaSearch, trees: Sequence[Tree], reward: RewardFunction) -> None:
         self.agenda, self.trees, self.reward = agenda, trees, reward
         self.sentences = [words_of(tree) for tree in trees]
-        self.batch = agenda.prepare(self.sentences, forget=RARE)
+        self.batch = agenda.prepare(self.sentences, unk_threshold=RARE)
         self._answers = answers_for(agenda.grammar, trees)
 
     def __len__(self) -> int:
@@ -61,7 +61,7 @@ class Practice:
         _write_features(space.chart, space.rules, self.batch, pushes.astype(np.int64), out)
         return out
 
-    def earned(self, outcome: Outcome, index: int) -> float:
+    def episode_return(self, outcome: Outcome, index: int) -> float:
         words, reward = self.sentences[index], self.reward
         costs = Costs(outcome.pops, outcome.pushes, len(words))
         if type(reward) is Reward:
@@ -72,11 +72,11 @@ class Practice:
         tree = self.agenda.grammar.tree(outcome.nodes, words)
         return checked_reward(reward, tree, self.trees[index], costs)
 
-    def tally(self, weights: np.ndarray) -> Tally:
+    def evaluate(self, weights: np.ndarray) -> Metrics:
         """Decode greedily, as the finished parser will."""
 
         def decode(index: int) -> tuple[float, int, int]:
             outcome = self.run(weights, index)
-            return self.earned(outcome, index), outcome.pops, outcome.pushes
+            return self.episode_return(outcome, index), outcome.pops, outcome.pushes
 
-        return Tally(*np.mean(team().map(decode, len(self)), axis=0).tolist())
+        return Metrics(*np.mean(process_group().map(decode, len(self)), axis=0).tolist())

@@ -7,9 +7,9 @@ be used, and it reaches the thresholds, which no pop's probability depends on.
 
 import numpy as np
 
-from ...core.distributed import team
+from ...core.distributed import process_group
 from ...engine.weights import FEATURE_COUNT, LOWEST, NAMES
-from .dataset import Practice
+from .dataset import Dataset
 
 # How far each weight is moved. For features the unit is a change of priority, after whitening.
 _FEATURE_SPREAD = 0.15
@@ -32,19 +32,19 @@ def within_bounds(weights: np.ndarray) -> np.ndarray:
     return np.maximum(weights, _LOWER_BOUNDS)
 
 
-def natural_basis(practice: Practice, weights: np.ndarray, free: np.ndarray) -> np.ndarray:
+def whitening_basis(dataset: Dataset, weights: np.ndarray, free: np.ndarray) -> np.ndarray:
     """(weights, free): directions that each change the search by a like, small amount.
 
     Inside score and width nearly cancel, so steps in the weights' own axes are ill-conditioned.
     """
-    chosen, features = range(0, len(practice), 1 + len(practice) // 64), free[free < FEATURE_COUNT]
+    chosen, features = range(0, len(dataset), 1 + len(dataset) // 64), free[free < FEATURE_COUNT]
 
     def popped(place: int) -> np.ndarray:
-        practice.run(weights, chosen[place])
-        chart = practice.agenda.space.chart
-        return practice.features(chart.popped[: chart.status["pops"][0]])
+        dataset.run(weights, chosen[place])
+        chart = dataset.agenda.space.chart
+        return dataset.features(chart.popped[: chart.status["pops"][0]])
 
-    x = np.concatenate(team().map(popped, len(chosen)))[:, features]
+    x = np.concatenate(process_group().map(popped, len(chosen)))[:, features]
     # The ridge keeps rare and collinear features from getting huge steps.
     values, vectors = np.linalg.eigh(x.T @ x / max(len(x), 1) + 0.05 * np.eye(len(features)))
     basis = np.zeros((len(NAMES), len(free)))
@@ -54,21 +54,25 @@ def natural_basis(practice: Practice, weights: np.ndarray, free: np.ndarray) -> 
     return basis
 
 
-def explore(
-    practice: Practice,
+def es_step(
+    dataset: Dataset,
     weights: np.ndarray,
     basis: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A step for the weights, of about one unit of the basis in each direction."""
-    noise = rng.standard_normal((len(practice), basis.shape[1]))
+    noise = rng.standard_normal((len(dataset), basis.shape[1]))
     shifts = noise @ basis.T
 
     def gain(index: int) -> float:
-        up = practice.earned(practice.run(within_bounds(weights + shifts[index]), index), index)
-        down = practice.earned(practice.run(within_bounds(weights - shifts[index]), index), index)
+        up = dataset.episode_return(
+            dataset.run(within_bounds(weights + shifts[index]), index), index
+        )
+        down = dataset.episode_return(
+            dataset.run(within_bounds(weights - shifts[index]), index), index
+        )
         return up - down
 
-    gains = np.array(team().map(gain, len(practice)))
+    gains = np.array(process_group().map(gain, len(dataset)))
     size = np.linalg.norm(gains)
     return basis @ (gains @ noise) / size if size > 0 else np.zeros(len(weights))

@@ -35,7 +35,7 @@ from ...oracles.rollout import STOP, boltzmann_weight, resum
 _NEGLIGIBLE = 1e-12
 
 
-class Credit(NamedTuple):
+class LogProbGradient(NamedTuple):
     by_priority: np.ndarray  # (pushes,)
     by_weight: np.ndarray  # (weights,)
 
@@ -53,7 +53,7 @@ def _range_sum(tree: np.ndarray, first: int, last: int) -> float:
 
 
 @kernel
-def _credit(
+def _differentiate(
     chart: Chart,
     rules: RuleIndex,
     batch: Batch,
@@ -62,10 +62,10 @@ def _credit(
     by_oracle: bool,
     temperature: float,
     tree: np.ndarray,
-    credit: Credit,
+    gradient: LogProbGradient,
 ) -> float:
-    """Fill `credit`, and return the sum of the derivatives by all choices' priorities."""
-    status, (by_priority, by_weight) = chart.status[0], credit
+    """Fill `gradient`, and return the sum of the derivatives by all choices' priorities."""
+    status, (by_priority, by_weight) = chart.status[0], gradient
     for t in range(len(steps)):
         if steps[t].by_oracle == by_oracle:
             tree[len(tree) // 2 + t] = 1.0 / steps[t].total
@@ -98,7 +98,7 @@ def _credit(
     return imbalance
 
 
-def assign_credit(
+def grad_log_prob(
     space: Workspace,
     batch: Batch,
     weights: np.ndarray,
@@ -106,19 +106,27 @@ def assign_credit(
     temperature: float,
     *,
     by_oracle: bool,
-) -> Credit:
+) -> LogProbGradient:
     """Differentiate the model's log-probability of the choices that it, or the oracle, made.
 
     The workspace must still hold the rollout.
     """
-    credit = Credit(np.zeros(space.chart.status["pushes"][0]), np.zeros(len(NAMES)))
+    gradient = LogProbGradient(np.zeros(space.chart.status["pushes"][0]), np.zeros(len(NAMES)))
     tree = np.zeros(2 << len(steps).bit_length())
-    imbalance = _credit(
-        space.chart, space.rules, batch, weights, steps, by_oracle, float(temperature), tree, credit
+    imbalance = _differentiate(
+        space.chart,
+        space.rules,
+        batch,
+        weights,
+        steps,
+        by_oracle,
+        float(temperature),
+        tree,
+        gradient,
     )
     # Adding a constant to every priority changes no probability.
     assert abs(imbalance) * temperature < 1e-6, f"the derivatives sum to {imbalance}, not to 0"
-    return credit
+    return gradient
 
 
 @kernel
@@ -155,13 +163,13 @@ def _back_to_spans(
 
 
 def span_gradient(
-    space: Workspace, weights: np.ndarray, credit: Credit, smallest: float = 1e-3
+    space: Workspace, weights: np.ndarray, gradient: LogProbGradient, smallest: float = 1e-3
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Carry a credit back to the span scores: rows of label, start and end, and derivatives."""
+    """Carry a gradient back to the span scores: rows of label, start and end, and derivatives."""
     chart, status = space.chart, space.chart.status[0]
     by_score = np.zeros((status["cells"], chart.span_scores.shape[1]))
-    by_sums = np.zeros((2, len(credit.by_priority)))
-    _back_to_spans(chart, space.rules, weights, credit.by_priority, by_sums, by_score)
+    by_sums = np.zeros((2, len(gradient.by_priority)))
+    _back_to_spans(chart, space.rules, weights, gradient.by_priority, by_sums, by_score)
     cells, labels = np.nonzero(np.abs(by_score) > smallest)
     starts, ends = np.divmod(chart.cells["at"][cells], status["length"] + 1)
     return np.column_stack([labels, starts, ends]), by_score[cells, labels]

@@ -20,7 +20,7 @@ from ...grammar import Grammar
 from ..priority import Priority
 from ..scorers.base import SpanScorer
 from ..search.agenda import AgendaSearch
-from .dataset import Practice
+from .dataset import Dataset
 
 _NOT_IN_PAPER = ("unigram", "log_width", "one_word")
 PAPER_FEATURES = (
@@ -71,7 +71,7 @@ def features_of(priority: Priority) -> list[str]:
     return usual + ["bound"] * (priority.bounds is not None and "bound" not in usual)
 
 
-def supervised_start(
+def pretrain(
     grammar: Grammar,
     scorer: SpanScorer | None,
     bounds: str | None,
@@ -92,31 +92,31 @@ def supervised_start(
         return priority
     rng = np.random.default_rng(seed)
     chosen = [trees[k] for k in rng.permutation(len(trees))[:_CALIBRATION_SENTENCES]]
-    practice = Practice(AgendaSearch(grammar, priority), chosen, Reward())
+    dataset = Dataset(AgendaSearch(grammar, priority), chosen, Reward())
     free = np.array([NAMES.index(name) for name in features_of(priority)])
-    fitted = calibrate(practice, weight_vector(priority.weights), free, rng)
+    fitted = calibrate(dataset, weight_vector(priority.weights), free, rng)
     weights = weight_vector(_CALIBRATED if scorer is None else _STARTS[kind] | _CALIBRATED)
     weights[: len(fitted)] = fitted
     return replace(priority, weights=named_weights(weights))
 
 
 def calibrate(
-    practice: Practice, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator
+    dataset: Dataset, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Fit the `free` features by logistic regression on what searches under `weights` push."""
     rows, targets, importance = [], [], []
-    for index in range(len(practice)):
-        practice.run(weights, index)
-        chart = practice.agenda.space.chart
+    for index in range(len(dataset)):
+        dataset.run(weights, index)
+        chart = dataset.agenda.space.chart
         pushes = chart.pushes[: chart.status["pushes"][0]]
         keys = _item_keys(pushes["symbol"], pushes["start"], pushes["end"])
-        is_gold = np.isin(keys, _item_keys(*practice.gold_items(index).T))
+        is_gold = np.isin(keys, _item_keys(*dataset.gold_items(index).T))
         gold, others = np.flatnonzero(is_gold), np.flatnonzero(~is_gold)
         # The likely ones decide the order, so they are kept far more often than the hopeless.
         rank = np.argsort(np.argsort(-pushes["priority"][others]))
         chance = np.minimum(1, _NEGATIVES / 4 / (rank + 1))
         is_kept = rng.random(len(others)) < chance
-        rows.append(practice.features(np.concatenate([gold, others[is_kept]])))
+        rows.append(dataset.features(np.concatenate([gold, others[is_kept]])))
         targets += [np.ones(len(gold)), np.zeros(is_kept.sum())]
         importance += [np.ones(len(gold)), 1 / chance[is_kept]]
     free = free[free < FEATURE_COUNT]

@@ -9,24 +9,24 @@ _MOST_FOR_POLICY = 2000
 _BLOCKS = 80
 
 
-class Parts(NamedTuple):
+class Splits(NamedTuple):
     """Indices into a treebank."""
 
-    fitting: np.ndarray
-    practice: np.ndarray
-    held_out: np.ndarray
+    scorer_train: np.ndarray
+    policy_train: np.ndarray
+    dev: np.ndarray
 
 
-def split(count: int) -> Parts:
+def split(count: int) -> Splits:
     """Keep up to a quarter of the trees from the scorer, which is too sure of those it has seen.
 
     They come in runs, because neighbouring sentences share their rare words. No seed changes
     them, so a model that is trained further still practises on sentences new to its scorer.
     """
     if count < _TOO_FEW_TO_SPLIT:
-        return Parts(*[np.arange(count)] * 3)
+        return Splits(*[np.arange(count)] * 3)
     kept = min(_MOST_FOR_POLICY, max(count // 10, min(count // 4, 200), 4))
     blocks = min(_BLOCKS, kept)
     runs = (np.arange(blocks) * count // blocks)[:, None] + np.arange(kept // blocks)
     judges = np.arange(blocks) % 4 == 3
-    return Parts(np.setdiff1d(np.arange(count), runs), runs[~judges].ravel(), runs[judges].ravel())
+    return Splits(np.setdiff1d(np.arange(count), runs), runs[~judges].ravel(), runs[judges].ravel())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nltk import Tree
 
 from ...core.checkpoint import fingerprint
-from ...core.distributed import team
+from ...core.distributed import process_group
 from ...core.errors import InputError
 from ...core.saving import Saved
 from ...corpus.trees import format_tree
@@ -20,7 +20,7 @@ def run_of(trees: Sequence[Tree], grammar: Grammar, *settings: Any) -> str:
     """The fingerprint of a run, which every rank must share."""
     # Rounded, since logarithms differ in their last bit between processors.
     run = fingerprint(settings, grammar.binary_logp.round(4), [*map(format_tree, trees)])
-    if len(set(team().gather(run))) > 1:
+    if len(set(process_group().all_gather(run))) > 1:
         raise InputError("the ranks differ in their trees, grammar or settings")
     return run
 

@@ -8,7 +8,7 @@ from ...core.checkpoint import NO_CHECKPOINT, Checkpoint
 from ...corpus.trees import Treebank, load_treebank, words_of
 from ...grammar import Grammar
 from ..scorers.neural.scorer import NeuralScorer, _as_float32
-from ..scorers.neural.settings import Encoder, NeuralSettings
+from ..scorers.neural.settings import Encoder, ScorerSettings
 
 
 def fit_neural(
@@ -20,7 +20,7 @@ def fit_neural(
     seed: int = 0,
     epochs: int = 12,
     progress: Callable[[int, int], None] | None = None,
-    settings: NeuralSettings | None = None,
+    settings: ScorerSettings | None = None,
     start: NeuralScorer | None = None,
     chances: Sequence[float] | None = None,
     after_epoch: Callable[[NeuralScorer, float], None] | None = None,
@@ -39,13 +39,13 @@ def fit_neural(
         after_epoch: called with the scorer so far and the epoch's mean loss a word.
     """
     from ..scorers.neural.fitting import fit, seeded
-    from ..scorers.neural.torch_scorer import Learner
+    from ..scorers.neural.torch_scorer import TorchScorer
 
     if epochs < 0:
         raise ValueError(f"epochs is {epochs}; it cannot be negative.")
     if start is not None and (start.labels != grammar.labels or start._vocabulary is None):
         raise ValueError("start needs the built-in encoder alone, and the grammar's labels.")
-    settings = settings or NeuralSettings()
+    settings = settings or ScorerSettings()
     trees = load_treebank(trees)
     if chances is not None and len(chances) != len(trees):
         raise ValueError(f"There are {len(chances)} chances for {len(trees)} trees.")
@@ -55,11 +55,19 @@ def fit_neural(
     origin = {"trees": len(trees), "epochs": epochs, "seed": seed, **vars(settings)}
     with seeded(seed):
         begun = None if start is None else (start._fields, _as_float32(start._stored()))
-        learner = Learner.create(grammar, sentences, gold, encoder, settings, device, begun)
+        learner = TorchScorer.create(grammar, sentences, gold, encoder, settings, device, begun)
         fields = learner.fields | {"origin": origin | {"start": begun and begun[0]["origin"]}}
         with learner.fitting(sentences, settings.dropout) as network:
             for loss in fit(
-                network, sentences, gold, shares, epochs, seed, settings.pace, progress, checkpoint
+                network,
+                sentences,
+                gold,
+                shares,
+                epochs,
+                seed,
+                settings.lr_scale,
+                progress,
+                checkpoint,
             ):
                 if after_epoch:
                     after_epoch(NeuralScorer(fields, learner.weights(), learner), loss)

@@ -9,7 +9,7 @@ import numpy as np
 from nltk import Tree
 
 from ...core.checkpoint import Checkpoint
-from ...core.distributed import team
+from ...core.distributed import process_group
 from ...core.errors import InputError
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
@@ -19,7 +19,7 @@ from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, load_model
 from ..priority import Priority
 from ..scorers.base import SpanScorer
 from .policy_gradient import PolicyTrainer
-from .pretraining import supervised_start
+from .pretraining import pretrain
 from .settings import Epoch, TrainingSettings
 from .splits import split
 from .state import Epochs, run_of
@@ -75,9 +75,9 @@ def train(
     Priority({}, bounds=bounds)  # refuses a wrong name before the long work
     trees = load_treebank(treebank, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
     _require_shared_labels(grammar, trees)
-    fitting, practice, held_out = ([trees[k] for k in part] for part in split(len(trees)))
-    practice, held_out = _shorter(practice), _shorter(held_out)
-    trainer = PolicyTrainer(grammar, practice, held_out, reward, settings, seed)
+    scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
+    policy_train, dev = _shorter(policy_train), _shorter(dev)
+    trainer = PolicyTrainer(grammar, policy_train, dev, reward, settings, seed)
     origin: dict[str, Any] = {
         "treebank": name_of_treebank(treebank),
         "trees": len(trees),
@@ -97,14 +97,14 @@ def train(
         options: dict[str, Any] = {"seed": seed, "progress": show, "checkpoint": scorer_stage}
         if settings.scorer_epochs is not None:
             options["epochs"] = settings.scorer_epochs
-        scorer = _fit_scorer(kind, fitting, grammar, encoder, device, options)
+        scorer = _fit_scorer(kind, scorer_train, grammar, encoder, device, options)
         progress("Calibrating", 0, 1)
-        return supervised_start(grammar, scorer, bounds, practice, seed)
+        return pretrain(grammar, scorer, bounds, policy_train, seed)
 
     state = stage.load(partial(Epochs.from_state, grammar=grammar, encoder=encoder))
     if state is None:
         start = replace(begin(), origin=origin)
-        state = Epochs(start, start, [Epoch(0, None, *trainer.judge(start))])
+        state = Epochs(start, start, [Epoch(0, None, *trainer.evaluate(start))])
     for line in state.history:
         log(line)
     while len(state.history) <= settings.epochs:
@@ -113,7 +113,7 @@ def train(
         show = partial(progress, f"Epoch {number} of {settings.epochs}")
         current = trainer.epoch(state.current, number, show)
         state = state.after(
-            current, Epoch(number, settings.delta(number - 1), *trainer.judge(current))
+            current, Epoch(number, settings.delta(number - 1), *trainer.evaluate(current))
         )
         log(state.history[-1])
     return Parser(grammar, state.result())
@@ -155,7 +155,7 @@ def _fit_scorer(
         from .supervised_linear import fit_linear
 
         # Each step needs the one before it, so there is nothing to share out.
-        saved = team().from_leader(lambda: fit_linear(trees, grammar, **options).to_saved())
+        saved = process_group().from_main(lambda: fit_linear(trees, grammar, **options).to_saved())
         return LinearScorer.from_saved(saved, grammar)
     if kind == "neural":
         from .supervised_neural import fit_neural

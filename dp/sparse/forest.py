@@ -13,7 +13,7 @@ from .device_tables import Tables
 from .passes import Layout
 from .rules import Fanout, Lexical, Rules, fanout
 from .semirings import SumProduct
-from .sweep import Chart
+from .sweep import SparseChart
 
 MAX_CHAIN = 6  # unary rules over one span
 WORD, SAME = -1, -2  # the rules of the edges that apply none
@@ -41,7 +41,7 @@ class Sums(NamedTuple):
     items: int
 
     @classmethod
-    def of_chart(cls, chart: Chart, lane: int) -> "Sums":
+    def of_chart(cls, chart: SparseChart, lane: int) -> "Sums":
         is_log = not isinstance(chart.sweep.semiring, SumProduct)
         total = float(chart.sweep.logs(np.array(chart.root(lane))))
         own = chart.sentences[lane], chart.shifts[lane], int(chart.found[lane])

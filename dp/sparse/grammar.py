@@ -7,7 +7,7 @@ import numpy as np
 
 from .rules import Lexical, Rules
 from .semirings import LogSumExp, MaxPlus, SumProduct
-from .sweep import Chart, Derivation, Sweep, best_scores
+from .sweep import Derivation, SparseChart, Sweep, best_scores
 
 Reduction = Literal["sum", "max"]
 
@@ -85,14 +85,14 @@ class SparseGrammar(Rules):
 
     def _chart(
         self, words: Lexical, mask: np.ndarray | None, reduction: Reduction, outside: bool = False
-    ) -> tuple[Chart, np.ndarray]:
+    ) -> tuple[SparseChart, np.ndarray]:
         """The chart and, with `outside`, its `binary_uses`."""
         if reduction not in ("sum", "max"):
             raise ValueError(f"The reduction is {reduction!r}, but must be 'sum' or 'max'.")
         shift = best_scores(words)
 
-        def fill(sweep: Sweep) -> tuple[Chart, np.ndarray]:
-            chart = Chart(sweep, [words], [shift], None if mask is None else [mask])
+        def fill(sweep: Sweep) -> tuple[SparseChart, np.ndarray]:
+            chart = SparseChart(sweep, [words], [shift], None if mask is None else [mask])
             return chart, chart.binary_uses() if outside else np.empty(0)
 
         if reduction == "max":

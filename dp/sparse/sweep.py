@@ -115,7 +115,7 @@ def _runs(
     return runs, entries
 
 
-class Chart:
+class SparseChart:
     """The inside weights of a group of sentences and, on demand, their outside weights.
 
     Args:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import finish, started, two_ranks, wait_for
 from distributed_work import fit_span_table
+from processes import finish, started, two_ranks, wait_for
 
 from parsegym import Parser
 from parsegym.cli import main
@@ -44,7 +44,7 @@ def test_jobs_and_ranks_train_the_same_model_as_one_process(grammar, tmp_path):
     assert max(line["reward"] for line in log) > log[0]["reward"]
 
 
-def test_a_team_sums_a_network_s_gradients(tmp_path):
+def test_a_group_sums_a_network_s_gradients(tmp_path):
     one, jobs, ranks = (str(tmp_path / f"{name}.npz") for name in ("one", "jobs", "ranks"))
     fit_span_table(one)
     together(partial(fit_span_table, jobs), 2)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from parsegym.agents.search.agenda import AgendaSearch
-from parsegym.agents.training.dataset import Practice
-from parsegym.agents.training.log_prob import assign_credit, span_gradient
+from parsegym.agents.training.dataset import Dataset
+from parsegym.agents.training.log_prob import grad_log_prob, span_gradient
 from parsegym.engine.weights import FEATURE_COUNT, STOP_BIAS, weight_vector
 from parsegym.envs import Reward
 from parsegym.grammar.vocabulary import RARE
@@ -17,7 +17,7 @@ from parsegym.oracles.rollout import STOP, Mixture, Sampler
 @pytest.fixture(scope="module")
 def practice(linear_parser, sample_dev):
     agenda = AgendaSearch(linear_parser.grammar(), linear_parser.priority)
-    return Practice(agenda, sample_dev, Reward())
+    return Dataset(agenda, sample_dev, Reward())
 
 
 def roll_out(practice, index, mixture, seed, weights=None):
@@ -46,12 +46,12 @@ def test_the_oracle_alone_builds_the_gold_tree(linear_parser):
     from parsegym.corpus import read_trees
 
     trees = list(read_trees("sample:train"))[:40]
-    practice = Practice(
+    practice = Dataset(
         AgendaSearch(linear_parser.grammar(), linear_parser.priority), trees, Reward(0)
     )
     weights = weight_vector({"inside": 1.0})
     earned = [
-        practice.earned(roll_out(practice, index, Mixture(1, 1), 0, weights).outcome, index)
+        practice.episode_return(roll_out(practice, index, Mixture(1, 1), 0, weights).outcome, index)
         for index in range(len(trees))
     ]
     assert np.mean(earned) > 0.97
@@ -89,7 +89,7 @@ def test_the_gradient_is_autograds(practice, by_oracle):
             if step["by_oracle"] == by_oracle:
                 total = total + (choices / temperature).log_softmax(0)[place]
         total.backward()
-        credit = assign_credit(
+        credit = grad_log_prob(
             space, practice.batch, weights, steps, temperature, by_oracle=by_oracle
         )
         assert credit.by_weight == pytest.approx(leaf.grad.numpy(), abs=1e-2)
@@ -110,7 +110,7 @@ def test_span_gradients_match_finite_differences(practice):
         return np.log(chosen / steps["total"]).sum(), steps.copy()
 
     before, steps = log_probability()
-    credit = assign_credit(space, practice.batch, weights, steps, 1, by_oracle=False)
+    credit = grad_log_prob(space, practice.batch, weights, steps, 1, by_oracle=False)
     spans, slopes = span_gradient(space, weights, credit, smallest=0)
     kept = width.copy()
     width[:, label] += 1e-3
@@ -126,7 +126,7 @@ def test_the_environment_repeats_a_compiled_rollout(practice, linear_parser, sam
         treebank=sample_dev,
         model=linear_parser,
         order=linear_parser.priority,
-        forget=RARE,
+        unk_threshold=RARE,
     ).unwrapped
     for index, gold in enumerate(sample_dev):
         outcome, steps = roll_out(practice, index, Mixture(0.3, 1), index)
@@ -138,4 +138,4 @@ def test_the_environment_repeats_a_compiled_rollout(practice, linear_parser, sam
             total += reward
         assert has_ended
         assert info["tree"] == env.grammar.tree(outcome.nodes, gold.leaves())
-        assert total == pytest.approx(practice.earned(outcome, index))
+        assert total == pytest.approx(practice.episode_return(outcome, index))

@@ -23,10 +23,10 @@ _TEMPLATES: list[tuple[tuple[int, int], ...]] = [
 _MARGIN = 4
 
 
-def feature_keys(grammar: Grammar, sentences: Sentences, forget: int = 0) -> np.ndarray:
+def feature_keys(grammar: Grammar, sentences: Sentences, unk_threshold: int = 0) -> np.ndarray:
     """int64 (boundaries, templates). Tags are the lexicon's best."""
     vocabulary = grammar.lexicon.vocabulary
-    entries = vocabulary.encode(list(chain.from_iterable(sentences)), forget)
+    entries = vocabulary.encode(list(chain.from_iterable(sentences)), unk_threshold)
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
     order = np.arange(len(sentences))
     word_at = np.arange(len(entries)) + _MARGIN * np.repeat(order + 1, lengths)

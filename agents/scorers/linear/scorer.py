@@ -10,7 +10,7 @@ from ....grammar import Grammar
 from .features import KeyTable, feature_keys
 
 _WIDTHS = 32
-_REINFORCE_RATE = 1e-4
+_UPDATE_RATE = 1e-4
 
 
 @vector_kernel
@@ -47,8 +47,8 @@ class LinearScorer:
     def labels(self) -> list[str]:
         return self.grammar.labels
 
-    def rows(self, sentences: Sentences, forget: int = 0) -> np.ndarray:
-        return self._table.rows(feature_keys(self.grammar, sentences, forget))
+    def rows(self, sentences: Sentences, unk_threshold: int = 0) -> np.ndarray:
+        return self._table.rows(feature_keys(self.grammar, sentences, unk_threshold))
 
     def tables(self, sentences: Sentences) -> SpanTables:
         rows = self.rows(sentences)
@@ -56,10 +56,10 @@ class LinearScorer:
         _sum_rows(self.weights, rows, begin, end)
         return SpanTables(begin, end, self.width)
 
-    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+    def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
         rows, labels = self.rows(sentences), len(self.grammar.labels)
         first = np.cumsum([0] + [len(words) + 1 for words in sentences])[spans[:, 0]]
-        step = np.float32(_REINFORCE_RATE) * np.clip(gradient, -1, 1)
+        step = np.float32(_UPDATE_RATE) * np.clip(gradient, -1, 1)
         for boundary, column in ((spans[:, 2], spans[:, 1]), (spans[:, 3], labels + spans[:, 1])):
             touched = rows[first + boundary]
             span, template = np.nonzero((touched >= 0) & (column < self.weights.shape[1])[:, None])

@@ -10,7 +10,7 @@ from ....core.saving import require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from .lstm import GATES, Layer, Packing
-from .words import Vocabulary
+from .words import FeatureVocabulary
 
 
 @vector_kernel
@@ -57,7 +57,11 @@ class CompiledNetwork:
     """Computes what `BoundaryNetwork` over `LstmEncoder` does, from the same float32 weights."""
 
     def __init__(
-        self, vocabulary: Vocabulary, weights: Mapping[str, np.ndarray], phrases: int, labels: int
+        self,
+        vocabulary: FeatureVocabulary,
+        weights: Mapping[str, np.ndarray],
+        phrases: int,
+        labels: int,
     ) -> None:
         depths = range(check_shapes(weights, vocabulary.size, phrases, labels))
         self._vocabulary, self._phrases, self._tags = vocabulary, phrases, labels - phrases

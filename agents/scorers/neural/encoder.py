@@ -11,7 +11,7 @@ from torch.nn import functional
 from ....core.matmul import affine, pack
 from ....corpus.trees import Sentences
 from .lstm import GATES, Layer, Packing, backward, side_by_side
-from .words import TEMPLATES, Vocabulary
+from .words import TEMPLATES, FeatureVocabulary
 
 # A value seen c times is hidden with probability _RARE / (_RARE + c), so that training meets as
 # many unknown words as new text brings.
@@ -115,7 +115,7 @@ class LstmEncoder(nn.Module):
 
     def __init__(
         self,
-        vocabulary: Vocabulary,
+        vocabulary: FeatureVocabulary,
         embedding: int,
         hidden: int,
         layers: int,

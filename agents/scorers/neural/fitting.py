@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ....core import torch_state
 from ....core.checkpoint import Checkpoint
-from ....core.distributed import team
+from ....core.distributed import process_group
 from ....corpus.trees import Sentences
 from .encoder import lengths_of
 from .network import Network
-from .optimizers import optimizers, sparse_tables
+from .optimizers import make_optimizers, sparse_tables
 
 _BATCH_WORDS = 1500
 _LEAST_BATCHES = 16  # in an epoch, so that a small treebank still gets enough steps
@@ -61,17 +61,17 @@ def _clip(parameters: list[Tensor], usual: float | None) -> float:
     return 0.9 * usual + 0.1 * min(norm, 2 * usual) if usual else norm
 
 
-def _add_up_gradients(network: Network) -> None:
-    """Over the team. Sparse ones travel as their rows, which NCCL cannot sum."""
+def _all_reduce_gradients(network: Network) -> None:
+    """Over the group. Sparse ones travel as their rows, which NCCL cannot sum."""
     tables = sparse_tables(network)
     dense = [w for w in network.parameters() if w.requires_grad and w not in set(tables)]
     own = [torch.zeros_like(w) if w.grad is None else w.grad for w in dense]
-    summed = team().add_up(torch.cat([gradient.reshape(-1) for gradient in own]))
+    summed = process_group().all_reduce(torch.cat([gradient.reshape(-1) for gradient in own]))
     for weights, gradient in zip(dense, summed.split([w.numel() for w in dense]), strict=True):
         weights.grad = gradient.view_as(weights)
     for table in tables:
         mine = None if table.grad is None else table.grad.coalesce().cpu()
-        shares = team().gather(
+        shares = process_group().all_gather(
             mine if mine is None else (mine.indices().numpy(), mine.values().numpy())
         )
         if held := [share for share in shares if share is not None]:
@@ -92,7 +92,7 @@ def fit(
     chances: np.ndarray,
     epochs: int,
     seed: int,
-    pace: float,
+    lr_scale: float,
     progress: Callable[[int, int], None] | None,
     checkpoint: Checkpoint,
 ) -> Iterator[float]:
@@ -101,41 +101,41 @@ def fit(
     Args:
         gold: each sentence's `Grammar.labelled_spans`.
         chances: each sentence's chance of being in an epoch.
-        pace: scales every learning rate.
+        lr_scale: scales every learning rate.
     """
     lengths, rng = lengths_of(sentences), np.random.default_rng(seed)
     plan = [_batches(lengths, chances, rng) for _ in range(epochs)]
-    steppers, members = optimizers(network), team()
+    optimizers, group = make_optimizers(network), process_group()
 
     def restore(state: dict[str, Any]) -> tuple[int, float]:
-        torch_state.restore(network, steppers, state)
+        torch_state.restore(network, optimizers, state)
         return state["epochs"], state["usual_norm"]
 
     def state() -> dict[str, Any]:
-        return torch_state.capture(network, steppers) | {"epochs": epoch, "usual_norm": usual}
+        return torch_state.capture(network, optimizers) | {"epochs": epoch, "usual_norm": usual}
 
     first, usual = checkpoint.load(restore) or (0, None)
     total, done = sum(map(len, plan)), sum(map(len, plan[:first]))
-    peaks = [(group, group["lr"]) for stepper in steppers for group in stepper.param_groups]
+    peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     parameters: list[Tensor] = list(network.parameters())
     for epoch, batches in enumerate(plan[first:], first + 1):
-        if members.size > 1:  # a checkpoint holds only the first member's random state
-            torch.manual_seed(np.random.default_rng([seed, epoch, members.rank]).integers(2**63))
+        if group.world_size > 1:  # a checkpoint holds only the first member's random state
+            torch.manual_seed(np.random.default_rng([seed, epoch, group.rank]).integers(2**63))
         network.train()
         losses = words = 0.0
         for batch in batches:
             warming = (done + 1) / min(100, 0.1 * total)
             for group, peak in peaks:
-                group["lr"] = pace * peak * min(warming, 1 - done / total)
-            if len(own := batch[members.rank :: members.size]):
+                group["lr"] = lr_scale * peak * min(warming, 1 - done / total)
+            if len(own := batch[group.rank :: group.world_size]):
                 loss = network.loss([sentences[k] for k in own], in_batch([gold[k] for k in own]))
                 (loss / lengths[batch].sum()).backward()
                 losses, words = losses + loss.item(), words + lengths[own].sum()
-            if members.size > 1:
-                _add_up_gradients(network)
+            if group.world_size > 1:
+                _all_reduce_gradients(network)
             usual = _clip(parameters, usual)
-            for stepper in steppers:
-                stepper.step()
+            for optimizer in optimizers:
+                optimizer.step()
             network.zero_grad()
             done += 1
             if progress:

@@ -85,7 +85,7 @@ def sparse_tables(network: Network) -> list[Tensor]:
     return tables
 
 
-def optimizers(network: Network) -> list[torch.optim.Optimizer]:
+def make_optimizers(network: Network) -> list[torch.optim.Optimizer]:
     """Muon for the built-in hidden matrices, RMSprop for sparse embeddings, Adam for the rest."""
     matrices: list[Tensor] = []
     pretrained: list[Tensor] = []

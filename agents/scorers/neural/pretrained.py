@@ -46,7 +46,7 @@ def windows(pieces: int, size: int) -> Iterator[tuple[slice, slice]]:
         yield slice(start, start + size), slice(cuts[index] - start, cuts[index + 1] - start)
 
 
-class Pretrained(nn.Module):
+class TransformerEncoder(nn.Module):
     """Gives each word the mean of its first and last sub-word's vectors, at three depths.
 
     `fields` holds the configuration and the tokenizer, so a saved model needs no download.
@@ -70,7 +70,7 @@ class Pretrained(nn.Module):
         self._room = 0
 
     @classmethod
-    def fetch(cls, name: str | PathLike[str], tuned: bool) -> "Pretrained":
+    def fetch(cls, name: str | PathLike[str], tuned: bool) -> "TransformerEncoder":
         transformers = _transformers()
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -98,13 +98,13 @@ class Pretrained(nn.Module):
         return cls(model, fields)
 
     @classmethod
-    def blank(cls, fields: dict[str, Any]) -> "Pretrained":
+    def blank(cls, fields: dict[str, Any]) -> "TransformerEncoder":
         """The encoder that `fields` describes, for saved weights to be loaded into."""
         transformers = _transformers()
         config = transformers.AutoConfig.for_model(**fields["config"])
         return cls(transformers.AutoModel.from_config(config, trust_remote_code=False), fields)
 
-    def train(self, mode: bool = True) -> "Pretrained":
+    def train(self, mode: bool = True) -> "TransformerEncoder":
         return super().train(mode and self.fields["tuned"])
 
     @contextmanager

@@ -9,12 +9,12 @@ from ....core.saving import Saved, require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from .compiled import CompiledNetwork
-from .words import TEMPLATES, Vocabulary
+from .words import TEMPLATES, FeatureVocabulary
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from .torch_scorer import Learner
+    from .torch_scorer import TorchScorer
 _SCALE = ".scale"
 
 
@@ -44,7 +44,7 @@ class NeuralScorer:
         self,
         fields: dict[str, Any],
         arrays: dict[str, np.ndarray],
-        learner: "Learner | None" = None,
+        learner: "TorchScorer | None" = None,
     ) -> None:
         self._fields = fields
         self._arrays: dict[str, np.ndarray] | None = arrays  # None once the learner has moved on
@@ -53,7 +53,7 @@ class NeuralScorer:
         self._vocabulary = None
         if "vocabulary" in fields and "pretrained" not in fields:
             require(len(fields["vocabulary"]) == TEMPLATES, "the vocabulary is incomplete")
-            self._vocabulary = Vocabulary(fields["vocabulary"])
+            self._vocabulary = FeatureVocabulary(fields["vocabulary"])
 
     @classmethod
     def from_saved(cls, saved: Saved, encoder: "nn.Module | None" = None) -> "NeuralScorer":
@@ -85,9 +85,9 @@ class NeuralScorer:
             return self._learning().tables(sentences)
         return self._compile(self._vocabulary).tables(sentences)
 
-    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+    def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
         if np.any(gradient):
-            self._learning().reinforce(sentences, spans, gradient)
+            self._learning().update(sentences, spans, gradient)
             self._arrays = self._compiled = None
 
     def snapshot(self) -> "NeuralScorer":
@@ -111,15 +111,15 @@ class NeuralScorer:
             self._arrays = self._learning().weights()
         return self._arrays
 
-    def _compile(self, vocabulary: Vocabulary) -> CompiledNetwork:
+    def _compile(self, vocabulary: FeatureVocabulary) -> CompiledNetwork:
         if self._compiled is None:
             weights, phrases = _as_float32(self._stored()), self._fields["phrases"]
             self._compiled = CompiledNetwork(vocabulary, weights, phrases, len(self.labels))
         return self._compiled
 
-    def _learning(self, module: "nn.Module | None" = None) -> "Learner":
+    def _learning(self, module: "nn.Module | None" = None) -> "TorchScorer":
         if self._learner is None:
-            from .torch_scorer import Learner
+            from .torch_scorer import TorchScorer
 
-            self._learner = Learner.restore(self._fields, _as_float32(self._stored()), module)
+            self._learner = TorchScorer.restore(self._fields, _as_float32(self._stored()), module)
         return self._learner

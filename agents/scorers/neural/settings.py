@@ -16,7 +16,7 @@ Encoder = Union[str, PathLike[str], "nn.Module", None]
 
 
 @dataclass(frozen=True)
-class NeuralSettings:
+class ScorerSettings:
     """The network's sizes and how it is fitted. The first four shape the built-in encoder."""
 
     embedding: int = 128
@@ -24,7 +24,7 @@ class NeuralSettings:
     layers: int = 3
     dropout: float = 0.2
     span_hidden: int = 192
-    pace: float = 1.0  # scales every learning rate
+    lr_scale: float = 1.0  # scales every learning rate
     tune_pretrained: bool | None = None  # by default, tuned on a GPU and frozen on a CPU
 
     def __post_init__(self) -> None:
@@ -32,5 +32,7 @@ class NeuralSettings:
             size = getattr(self, name)
             if size < 1 or size % LANES:
                 raise ValueError(f"{name} is {size}; it must be a positive multiple of {LANES}.")
-        if self.layers < 1 or not 0 <= self.dropout <= 0.9 or not 0 < self.pace < np.inf:
-            raise ValueError(f"Need layers ≥ 1, 0 ≤ dropout ≤ 0.9 and pace > 0, but got {self}.")
+        if self.layers < 1 or not 0 <= self.dropout <= 0.9 or not 0 < self.lr_scale < np.inf:
+            raise ValueError(
+                f"Need layers ≥ 1, 0 ≤ dropout ≤ 0.9 and lr_scale > 0, but got {self}."
+            )

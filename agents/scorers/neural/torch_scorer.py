@@ -20,15 +20,15 @@ from .encoder import LstmEncoder, lengths_of
 from .fitting import in_batch, seeded
 from .network import BoundaryNetwork, DenseNetwork, Network, around_module
 from .optimizers import sparse_tables
-from .words import TEMPLATES, Vocabulary
+from .words import TEMPLATES, FeatureVocabulary
 
 if TYPE_CHECKING:
-    from .settings import Encoder, NeuralSettings
+    from .settings import Encoder, ScorerSettings
 
 Fields = dict[str, Any]
 Weights = dict[str, np.ndarray]
 
-_REINFORCE_RATE = 5e-6  # any faster, and it overfits the few sentences that it practises on
+_UPDATE_RATE = 5e-6  # any faster, and it overfits the few sentences that it practises on
 
 
 def _usable(device: str) -> torch.device:
@@ -41,7 +41,7 @@ def _usable(device: str) -> torch.device:
 def _built_in(fields: Fields, weights: Weights, pretrained: nn.Module | None) -> BoundaryNetwork:
     """A network of the shape that `weights` have, not yet holding them."""
     require(len(fields["vocabulary"]) == TEMPLATES, "the vocabulary is incomplete")
-    vocabulary = Vocabulary(fields["vocabulary"])
+    vocabulary = FeatureVocabulary(fields["vocabulary"])
     phrases, labels = fields["phrases"], len(fields["labels"])
     layers = check_shapes(weights, vocabulary.size, phrases, labels)
     _, features, span_hidden = weights["sides"].shape
@@ -58,13 +58,13 @@ def _load(network: Network, weights: Weights, strict: bool) -> None:
         raise InputError(f"the saved weights do not fit the encoder: {cause}") from error
 
 
-class Learner:
+class TorchScorer:
     """A network, with the fields that say how to make it again."""
 
     def __init__(self, network: Network, fields: Fields) -> None:
         self.network = network.eval()
         self.fields = fields
-        self._steppers: list[torch.optim.Optimizer] = []
+        self._optimizers: list[torch.optim.Optimizer] = []
 
     @classmethod
     def create(
@@ -73,19 +73,21 @@ class Learner:
         sentences: Sentences,
         gold: Sequence[np.ndarray],
         encoder: "Encoder",
-        settings: "NeuralSettings",
+        settings: "ScorerSettings",
         device: str,
         start: tuple[Fields, Weights] | None,
-    ) -> "Learner":
+    ) -> "TorchScorer":
         place = _usable(device)
         fields: Fields = {"labels": grammar.labels, "phrases": grammar.phrase_count}
         sizes = settings.span_hidden, grammar.phrase_count, len(grammar.labels)
         pretrained = None
         if isinstance(encoder, str | PathLike):
-            from .pretrained import Pretrained
+            from .pretrained import TransformerEncoder
 
             tuned = settings.tune_pretrained
-            pretrained = Pretrained.fetch(encoder, place.type != "cpu" if tuned is None else tuned)
+            pretrained = TransformerEncoder.fetch(
+                encoder, place.type != "cpu" if tuned is None else tuned
+            )
             fields["pretrained"] = pretrained.fields
         elif encoder is not None and (start or not isinstance(encoder, nn.Module)):
             raise ValueError(
@@ -101,7 +103,7 @@ class Learner:
             network = _built_in(*start, pretrained)
             _load(network, start[1], strict=False)
         else:
-            vocabulary = Vocabulary.of(word for words in sentences for word in words)
+            vocabulary = FeatureVocabulary.of(word for words in sentences for word in words)
             fields["vocabulary"] = vocabulary.values
             shape = settings.embedding, settings.hidden, settings.layers
             lstm = LstmEncoder(vocabulary, *shape, pretrained)
@@ -111,15 +113,17 @@ class Learner:
         return cls(network.to(place), fields)
 
     @classmethod
-    def restore(cls, fields: Fields, weights: Weights, module: nn.Module | None) -> "Learner":
+    def restore(cls, fields: Fields, weights: Weights, module: nn.Module | None) -> "TorchScorer":
         phrases, labels = fields["phrases"], len(fields["labels"])
         network: Network
         with seeded(0):  # the first weights are thrown away, and must not use up the caller's draws
             if module is None:
-                from .pretrained import Pretrained
+                from .pretrained import TransformerEncoder
 
                 described = fields.get("pretrained")
-                network = _built_in(fields, weights, described and Pretrained.blank(described))
+                network = _built_in(
+                    fields, weights, described and TransformerEncoder.blank(described)
+                )
             elif "sides" in weights:
                 _, features, hidden = weights["sides"].shape
                 network = BoundaryNetwork(module.cpu(), features, hidden, phrases, labels)
@@ -128,9 +132,9 @@ class Learner:
         _load(network, weights, strict=True)
         return cls(network, fields)
 
-    def copy(self) -> "Learner":
+    def copy(self) -> "TorchScorer":
         """With no optimizer state, like one that is restored from a file."""
-        return Learner(deepcopy(self.network), self.fields)
+        return TorchScorer(deepcopy(self.network), self.fields)
 
     @contextmanager
     def fitting(self, sentences: Sentences, dropout: float) -> Iterator[Network]:
@@ -150,17 +154,15 @@ class Learner:
         state = self.network.state_dict()
         return {name: tensor.cpu().numpy().copy() for name, tensor in state.items()}
 
-    def reinforce(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
-        if not self._steppers:
+    def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
+        if not self._optimizers:
             tables = sparse_tables(self.network)
             dense = [w for w in self.network.parameters() if w not in set(tables)]
-            self._steppers = [torch.optim.Adam(dense, _REINFORCE_RATE, maximize=True)]
+            self._optimizers = [torch.optim.Adam(dense, _UPDATE_RATE, maximize=True)]
             if tables:
-                self._steppers.append(
-                    torch.optim.SparseAdam(tables, _REINFORCE_RATE, maximize=True)
-                )
+                self._optimizers.append(torch.optim.SparseAdam(tables, _UPDATE_RATE, maximize=True))
         scores = self.network.scores(sentences, spans)
         scores.backward(torch.tensor(gradient).to(scores))
-        for stepper in self._steppers:
-            stepper.step()
+        for optimizer in self._optimizers:
+            optimizer.step()
         self.network.zero_grad()

@@ -40,7 +40,7 @@ def describe(word: str) -> tuple[str, ...]:
     return form, shape, form[-1:], form[-2:], form[-3:], form[-4:], form[:1], form[:2], form[:3]
 
 
-class Vocabulary:
+class FeatureVocabulary:
     """Numbers the values of each template. Row t stands for any unknown value of template t."""
 
     def __init__(self, values: Sequence[Sequence[str]]) -> None:
@@ -52,7 +52,7 @@ class Vocabulary:
             self.size += len(known)
 
     @classmethod
-    def of(cls, words: Iterable[str]) -> "Vocabulary":
+    def of(cls, words: Iterable[str]) -> "FeatureVocabulary":
         """Keep the forms seen twice, and the affixes and shapes of three different words."""
         counts = [Counter[str]() for _ in range(TEMPLATES)]
         for word, count in Counter(words).items():

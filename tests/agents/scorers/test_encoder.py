@@ -5,7 +5,7 @@ import torch
 from parsegym.agents.scorers.neural.encoder import LstmLayer, dropout
 from parsegym.agents.scorers.neural.lstm import Packing
 from parsegym.agents.scorers.neural.optimizers import orthogonalize
-from parsegym.agents.scorers.neural.words import TEMPLATES, Vocabulary, describe
+from parsegym.agents.scorers.neural.words import TEMPLATES, FeatureVocabulary, describe
 from parsegym.core.matmul import multiply_add, pack
 
 
@@ -60,7 +60,7 @@ def test_descriptions_stay_as_saved_models_know_them():
 
 
 def test_an_unknown_word_keeps_its_affixes():
-    vocabulary = Vocabulary.of(["walking", "talking", "stalking", "talking"])
+    vocabulary = FeatureVocabulary.of(["walking", "talking", "stalking", "talking"])
     rows, which = vocabulary.encode([["talking", "balking"], ["talking"]])
     assert which.tolist() == [0, 1, 0]
     assert rows[0, 0] >= TEMPLATES > rows[1, 0]

@@ -10,7 +10,7 @@ from span_scores import span_scores
 from parsegym import InputError
 from parsegym.agents.scorers.neural.fitting import in_batch
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
-from parsegym.agents.scorers.neural.settings import NeuralSettings
+from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.search.span_cky import SpanCky
 from parsegym.agents.training.supervised_neural import fit_neural
 from parsegym.core import saving
@@ -23,7 +23,7 @@ SENTENCES = [tree.leaves() for tree in TREES]
 LENGTHS = [len(words) for words in SENTENCES]
 GRAMMAR = induce(TREES, vertical=1, horizontal=0)
 GOLD = in_batch([GRAMMAR.labelled_spans(tree) for tree in TREES]).astype(np.int32)
-SMALL = NeuralSettings(embedding=32, hidden=32, layers=2, dropout=0.0, span_hidden=32)
+SMALL = ScorerSettings(embedding=32, hidden=32, layers=2, dropout=0.0, span_hidden=32)
 
 
 class Boundaries(torch.nn.Module):
@@ -115,7 +115,7 @@ def test_reinforce_climbs_and_leaves_earlier_copies_alone(make_encoder, sign):
     scorer = fit(encoder=make_encoder())
     before, saved = scores(scorer), scorer.to_saved()
     kept = {name: array.copy() for name, array in saved.arrays.items()}
-    scorer.reinforce(SENTENCES, GOLD, np.full(len(GOLD), sign, np.float32))
+    scorer.update(SENTENCES, GOLD, np.full(len(GOLD), sign, np.float32))
     assert sign * (scores(scorer) - before).sum() > 0
     for name, array in scorer.to_saved().arrays.items():
         assert (saved.arrays[name] == kept[name]).all()

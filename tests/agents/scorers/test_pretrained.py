@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from parsegym import InputError
-from parsegym.agents.scorers.neural.pretrained import Pretrained, windows
+from parsegym.agents.scorers.neural.pretrained import TransformerEncoder, windows
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
-from parsegym.agents.scorers.neural.settings import NeuralSettings
+from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.training.supervised_neural import fit_neural
 from parsegym.core import saving
 from parsegym.corpus.trees import load_treebank
@@ -45,7 +45,7 @@ def test_windows_give_each_piece_once_and_with_context(size):
 
 
 def test_words_get_their_own_pieces(folder):
-    encoder = Pretrained.fetch(folder, tuned=False).eval()
+    encoder = TransformerEncoder.fetch(folder, tuned=False).eval()
     words = ["raining", "-LRB-", "\u200b", "fell"]
     ids = [PIECES.index(p) for p in ("[CLS]", "rain", "##ing", "(", "[UNK]", "fell", "[SEP]")]
     states = transformers.AutoModel.from_pretrained(folder)(torch.tensor([ids]))[0][0]
@@ -55,7 +55,7 @@ def test_words_get_their_own_pieces(folder):
 
 
 def test_a_long_sentence_is_read_in_windows(folder):
-    encoder = Pretrained.fetch(folder, tuned=False).eval()
+    encoder = TransformerEncoder.fetch(folder, tuned=False).eval()
     words = list(LETTERS) * 4
     have = encoder([words])
     assert len(have) == len(words)
@@ -68,7 +68,7 @@ def test_a_long_sentence_is_read_in_windows(folder):
 def test_a_saved_model_holds_its_encoder(folder, tmp_path, tuned):
     trees = load_treebank("sample:train", max_length=8, limit=4)
     copy = shutil.copytree(folder, tmp_path / "encoder")
-    settings = NeuralSettings(16, 16, 1, span_hidden=16, tune_pretrained=tuned)
+    settings = ScorerSettings(16, 16, 1, span_hidden=16, tune_pretrained=tuned)
     scorer = fit_neural(trees, induce(trees), encoder=str(copy), epochs=2, settings=settings)
     shutil.rmtree(copy)
     saved = scorer.to_saved()
@@ -84,4 +84,4 @@ def test_a_saved_model_holds_its_encoder(folder, tmp_path, tuned):
 
 def test_a_folder_with_no_model_is_named(tmp_path):
     with pytest.raises(InputError, match="cannot load this as a Hugging Face encoder"):
-        Pretrained.fetch(tmp_path, tuned=False)
+        TransformerEncoder.fetch(tmp_path, tuned=False)
