@@ -46,7 +46,7 @@ class WindowPolicy(NamedTuple):
 
 
 @vector_kernel
-def _choose(chooser: WindowPolicy, view: View, scratch: np.ndarray) -> int:
+def choose(chooser: WindowPolicy, view: View, scratch: np.ndarray) -> int:
     context, units = scratch[0], scratch[1]
     best, best_score = len(view.candidates), chooser.stop[-1]
     for unit in range(len(units)):

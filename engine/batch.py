@@ -1,20 +1,18 @@
 """Sentences, with everything that is computed once a sentence, as flat arrays."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.errors import InputError
+from ..corpus.trees import Sentences
 from ..grammar import Grammar
 from ..grammar.lexicon import Axioms
 from .spans import NO_TABLE, SpanTables
 from .weights import CASES
-
-# Each sentence's outside estimates, as (n * (n + 1), columns), and each symbol's column.
-BoundsFunction = Callable[[Sequence[Axioms]], Sequence[tuple[np.ndarray, np.ndarray]]]
 
 # The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
 BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
@@ -50,16 +48,6 @@ class Batch(NamedTuple):
     bound_column: np.ndarray  # int32 (symbols,)
 
 
-def bounds_function(
-    grammar: Grammar, name: str | None, device: str = "cpu"
-) -> BoundsFunction | None:
-    if name is None:
-        return None
-    from ..grammar import bounds
-
-    return getattr(bounds, BOUNDS[name])(grammar, device)
-
-
 @lru_cache(maxsize=1 << 16)
 def word_traits(word: str) -> int:
     """A word's case pattern, plus eight times its kind of punctuation."""
@@ -74,42 +62,51 @@ def word_traits(word: str) -> int:
     return CASES.index("lower" if word[0].isalpha() else "symbol")
 
 
-def prepare(
-    grammar: Grammar,
-    sentences: Sequence[Sequence[str]],
-    tags: Sequence[Sequence[str]] | None = None,
-    *,
-    spans: SpanTables | None = None,
-    bounds: BoundsFunction | None = None,
-    unk_threshold: int = 0,
-) -> Batch:
-    """Look up non-empty sentences. Words seen at most `unk_threshold` times count as unknown."""
-    words = list(chain.from_iterable(sentences))
-    axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), unk_threshold)
-    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-    word_starts = np.concatenate([[0], lengths.cumsum()])
-    index = np.empty(len(sentences), SENTENCE)
-    index["first"] = word_starts[:-1] + np.arange(len(sentences))
-    index["length"] = lengths
-    span_counts = lengths * (lengths + 1)
-    index["first_span"] = span_counts.cumsum() - span_counts
+class Preprocessor:
+    """Makes batches for a grammar, with a span scorer's tables and a named outside estimate."""
 
-    spans = SpanTables() if spans is None else spans
-    _check_shapes(spans, grammar, len(words) + len(sentences), int(span_counts.sum()))
-    spans = spans._replace(output=spans.output.T)
-    table, column = NO_TABLE, np.zeros(0, np.int32)
-    if bounds is not None:
-        found = bounds([_slice(axioms, *ends) for ends in pairwise(word_starts)])
-        table, column = np.concatenate([rows for rows, _ in found]), found[0][1]
-    return Batch(
-        index,
-        _boundaries(grammar, words, axioms, lengths),
-        np.array(axioms.symbols, np.int32),
-        np.array(axioms.logp, np.float64),
-        SpanTables(*(np.require(array, np.float32, ["C", "W"]) for array in spans)),
-        np.require(table, np.float32, ["C", "W"]),
-        np.array(column, np.int32),
-    )
+    def __init__(
+        self, grammar: Grammar, scorer: Any = None, bounds: str | None = None, device: str = "cpu"
+    ) -> None:
+        if scorer is not None and scorer.labels != grammar.labels:
+            raise InputError("the priority was trained for a grammar with other labels")
+        self.grammar, self.scorer, self._bounds = grammar, scorer, None
+        if bounds is not None:
+            from ..grammar import bounds as estimates
+
+            self._bounds = getattr(estimates, BOUNDS[bounds])(grammar, device)
+
+    def __call__(
+        self, sentences: Sentences, tags: Sentences | None = None, unk_threshold: int = 0
+    ) -> Batch:
+        """Look up non-empty sentences. Words seen at most `unk_threshold` times are unknown."""
+        grammar = self.grammar
+        words = list(chain.from_iterable(sentences))
+        axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), unk_threshold)
+        lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+        word_starts = np.concatenate([[0], lengths.cumsum()])
+        index = np.empty(len(sentences), SENTENCE)
+        index["first"] = word_starts[:-1] + np.arange(len(sentences))
+        index["length"] = lengths
+        span_counts = lengths * (lengths + 1)
+        index["first_span"] = span_counts.cumsum() - span_counts
+
+        spans = SpanTables() if self.scorer is None else self.scorer.tables(sentences)
+        _check_shapes(spans, grammar, len(words) + len(sentences), int(span_counts.sum()))
+        spans = spans._replace(output=spans.output.T)
+        table, column = NO_TABLE, np.zeros(0, np.int32)
+        if self._bounds is not None:
+            found = self._bounds([_slice(axioms, *ends) for ends in pairwise(word_starts)])
+            table, column = np.concatenate([rows for rows, _ in found]), found[0][1]
+        return Batch(
+            index,
+            _boundaries(grammar, words, axioms, lengths),
+            np.array(axioms.symbols, np.int32),
+            np.array(axioms.logp, np.float64),
+            SpanTables(*(np.require(array, np.float32, ["C", "W"]) for array in spans)),
+            np.require(table, np.float32, ["C", "W"]),
+            np.array(column, np.int32),
+        )
 
 
 def _boundaries(

@@ -6,10 +6,12 @@ takes a larger chart and starts again, which gives the same pushes in the same o
 
 import math
 import mmap
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from .batch import Batch
 from .rules import RuleIndex
 from .weights import FEATURE_COUNT
 
@@ -38,6 +40,11 @@ STATUS = np.dtype(
         ("pops_at_first_parse", "i8"),
         ("full", "i8"),
         ("work", "i8"),  # pairs of neighbours that may still be tried
+        ("attempt", "i8"),  # these five are for `restarts`
+        ("max_pops", "i8"),
+        ("spare_work", "i8"),
+        ("earlier_pops", "i8"),
+        ("earlier_pushes", "i8"),
         ("is_joining", "i8"),  # whether spans must respect `Chart.piece`
         ("floor", "f8"),
         ("beam", "f8"),
@@ -151,6 +158,24 @@ def new_chart(rules: RuleIndex, capacity: Capacity) -> Chart:
     )
 
 
+class Decoded(NamedTuple):
+    """One sentence's result, before it becomes a tree."""
+
+    # int32 (nodes, 3): symbol, start and end in pre-order, as `Grammar.tree` takes them.
+    # No rows at all means that the search found nothing, not even fragments.
+    nodes: np.ndarray
+    logprob: float  # of the derivation under the grammar; -inf for a fallback, NaN with no grammar
+    pops: int  # for a search with no agenda, the items it finished
+    pushes: int  # for a search with no agenda, the same
+
+    def copy(self) -> "Decoded":
+        return Decoded(self.nodes.copy(), *self[1:])
+
+
+# What a kernel's search comes to: `full`, the number of nodes, logprob, pops and pushes.
+Ending = tuple[int, int, float, int, int]
+
+
 class Workspace:
     """A chart that is used for one sentence after another, and grows to fit them."""
 
@@ -166,8 +191,15 @@ class Workspace:
         self.capacity = capacity
         self.chart = new_chart(self.rules, capacity)
 
-    def fit(self, words: int, hidden: int) -> None:
-        """Make room for sentences of this length, and a span scorer of this width."""
+    def run(self, batch: Batch, sentence: int, play: Callable[[Chart], Ending]) -> Decoded:
+        """Play a sentence until the chart is large enough. The nodes are a view of the chart."""
+        self._fit(batch.sentences["length"][sentence], batch.spans.left.shape[1])
+        while True:
+            full, count, logprob, pops, pushes = play(self.chart)
+            if not (full and self.grow(full)):
+                return Decoded(self.chart.nodes[:count], logprob, pops, pushes)
+
+    def _fit(self, words: int, hidden: int) -> None:
         if words > MAX_WORDS:
             raise ValueError(f"A sentence has {words} words; the engine takes {MAX_WORDS}.")
         if words > self.capacity.words or hidden > self.capacity.hidden:
@@ -183,14 +215,3 @@ class Workspace:
         if full:
             self._allocate(self.capacity.doubled(full))
         return bool(full)
-
-
-class Decoded(NamedTuple):
-    """One sentence's result, before it becomes a tree."""
-
-    # int32 (nodes, 3): symbol, start and end in pre-order, as `Grammar.tree` takes them.
-    # No rows at all means that the search found nothing, not even fragments.
-    nodes: np.ndarray
-    logprob: float  # of the derivation under the grammar; -inf for a fallback, NaN with no grammar
-    pops: int  # for a search with no agenda, the items it finished
-    pushes: int  # for a search with no agenda, the same

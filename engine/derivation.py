@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.kernels import inline_kernel, kernel
 from .batch import Batch
-from .chart import NODES_FULL, Chart
+from .chart import NODES_FULL, Chart, Ending
 from .rules import RuleIndex
 
 
@@ -93,3 +93,13 @@ def read_nodes(chart: Chart, rules: RuleIndex, batch: Batch) -> bool:
         count += 1
     status.nodes = count
     return True
+
+
+@inline_kernel
+def finish(chart: Chart, rules: RuleIndex, batch: Batch) -> Ending:
+    """End a search, as `Workspace.run` wants it ended."""
+    read_nodes(chart, rules, batch)
+    status = chart.status[0]
+    logprob = chart.pushes[status.goal].inside if status.goal >= 0 else -np.inf
+    pops, pushes = status.earlier_pops + status.pops, status.earlier_pushes + status.pushes
+    return status.full, status.nodes, logprob, pops, pushes

@@ -196,7 +196,7 @@ def start_parse(
     status.sentence = sentence
     status.first, status.length = batch.sentences[sentence].first, batch.sentences[sentence].length
     status.pops = status.pushes = status.cells = status.slots = status.entries = status.nodes = 0
-    status.admitted = status.heap_size = 0
+    status.admitted = status.heap_size = status.earlier_pops = status.earlier_pushes = 0
     status.goal, status.pops_at_first_parse, status.full = -1, 0, 0
     status.work, status.is_joining, slack = 1 << 62, slack == JOINING, max(slack, 0.0)
     status.floor, status.span_floor = weights[FLOOR] - slack, weights[SPAN_FLOOR] - slack

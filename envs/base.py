@@ -17,7 +17,7 @@ from ..corpus.trees import Treebank, words_of
 from ..engine.chart import MAX_WORDS
 from .config import EnvConfig
 from .episode import Episode
-from .reward import Reward, RewardFunction, checked_reward, choose_reward
+from .reward import RewardFunction, accrued, choose_reward, pay
 from .treebanks import load_sources
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
@@ -67,10 +67,6 @@ class AgendaEnv(gymnasium.Env):
         self._sentences, self.grammar = load_sources(treebank, model)
         self._config = EnvConfig(self.grammar, order, window, budget, forget)
         self.set_lengths(min_length, max_length)
-        # Any other reward is paid whole, at the end.
-        is_usual = type(self.reward) is Reward
-        self._price = self.reward.alpha if is_usual else 0.0  # type: ignore[attr-defined]
-        self._push_cost = self.reward.push_cost if is_usual else 0.0  # type: ignore[attr-defined]
         self.episode = Episode(self._config)
         self._spec: EnvSpec | None = None
         self.gold: Tree | None = None
@@ -144,7 +140,7 @@ class AgendaEnv(gymnasium.Env):
 
     def _charge(self, pops: int, pushes: int) -> float:
         """The reward of a step that does not end the episode."""
-        total = -self._price * (pops + self._push_cost * pushes) / len(self.episode.words)
+        total = float(accrued(self.reward, pops, pushes, len(self.episode.words)))
         reward, self._paid = total - self._paid, total
         return reward
 
@@ -155,13 +151,10 @@ class AgendaEnv(gymnasium.Env):
         info = {"tree": tree, "parsed": self.episode.has_parse, **costs._asdict()}
         if self.gold is None:
             return self._charge(costs.pops, costs.pushes), info
-        punctuation = self.grammar.conventions.punctuation
-        matches = match(tree, self.gold, punctuation)
-        if type(self.reward) is Reward:
-            total = self.reward.of(matches, costs)
-        else:
-            total = checked_reward(self.reward, tree, self.gold, costs)
-        return total - self._paid, info | {"f1": matches.f1}
+        f1 = match(tree, self.gold, self.grammar.conventions.punctuation).f1
+        return pay(self.reward, tree, self.gold, costs, self.grammar) - self._paid, info | {
+            "f1": f1
+        }
 
 
 def bounded_box(shape: tuple[int, ...], limit: float) -> gymnasium.spaces.Box:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.checks import whole
 from ..core.errors import InputError
-from ..engine.batch import Batch, bounds_function, prepare
+from ..engine.batch import Batch, Preprocessor
 from ..engine.rules import rule_index
 from ..engine.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST, weight_vector
 from ..grammar import Grammar
@@ -33,35 +33,23 @@ class EnvConfig:
         self.window = whole("window", window, 1, MAX_WINDOW)
         self.budget = whole("budget", budget, 1)
         self.unk_threshold = whole("forget", unk_threshold, 0)
-        self.scorer = self.bounds = None
+        scorer = bounds = None
         if isinstance(order, str) and order in ORDERS:
-            weights, self.bounds = ORDERS[order]
+            weights, bounds = ORDERS[order]
         elif isinstance(order, Mapping):
             weights = dict(order)
         elif hasattr(order, "weights"):
-            weights, self.scorer, self.bounds = order.weights, order.scorer, order.bounds
+            weights, scorer, bounds = order.weights, order.scorer, order.bounds
         else:
             raise InputError(
                 f"order is {order!r}; give {', '.join(ORDERS)}, weights by name or a Priority"
             )
-        if self.scorer is not None and self.scorer.labels != grammar.labels:
-            raise InputError(
-                "order was trained for a grammar with other labels; pass its model too"
-            )
         self.weights = weight_vector(weights)
         self.rules = rule_index(grammar)
-        self._estimate = bounds_function(grammar, self.bounds)
+        self._preprocess = Preprocessor(grammar, scorer, bounds)
 
     def prepare(self, words: Sequence[str], tags: Sequence[str] | None = None) -> Batch:
-        spans = None if self.scorer is None else self.scorer.tables([words])
-        return prepare(
-            self.grammar,
-            [words],
-            None if tags is None else [tags],
-            spans=spans,
-            bounds=self._estimate,
-            unk_threshold=self.unk_threshold,
-        )
+        return self._preprocess([words], None if tags is None else [tags], self.unk_threshold)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "EnvConfig":
         return self

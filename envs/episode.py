@@ -9,7 +9,7 @@ from nltk import Tree
 from ..core.kernels import int64, kernel
 from ..engine.agenda import OUT_OF_POPS, OUT_OF_ROOM, best_waiting, pop_greedily
 from ..engine.batch import Batch
-from ..engine.chart import NODES_FULL, WAITING, Capacity, Chart, Workspace
+from ..engine.chart import NODES_FULL, WAITING, Capacity, Chart, Ending, Workspace
 from ..engine.derivation import read_nodes
 from ..engine.rules import RuleIndex
 from ..engine.steps import pop, reweigh, start_parse
@@ -126,7 +126,6 @@ class Episode:
             self._space = Workspace(self._config.rules, _USUAL)
         self.words = list(words)
         self._batch = self._config.prepare(words)
-        self._space.fit(len(words), self._batch.spans.left.shape[1])
         # The weights that have been in force, and the pop at which each took over.
         self._stages = [(self._config.weights, 0)]
         self._replay(np.zeros(0, np.int32))
@@ -134,16 +133,17 @@ class Episode:
     def _replay(self, popped: np.ndarray) -> None:
         """Parse afresh as far as these pops, in a chart that grows until they fit or it cannot."""
         rules, ends = self._config.rules, [first for _, first in self._stages[1:]]
-        while True:
-            chart = self._space.chart
+
+        def play(chart: Chart) -> Ending:
             start_parse(chart, rules, self._batch, self._config.weights, 0, 0.0)
             for (weights, first), end in zip(self._stages, [*ends, len(popped)], strict=True):
                 if weights is not self._config.weights:
                     reweigh(chart, rules, self._batch, weights)
                 if end > first:
                     _pop_all(chart, rules, self._batch, weights, popped[first:end])
-            if not ((full := chart.status["full"].item()) and self._space.grow(full)):
-                break
+            return chart.status["full"].item(), 0, 0.0, 0, 0
+
+        self._space.run(self._batch, 0, play)
         self._window.tally[0] = 0, self._config.budget * len(self.words), 0, 0
         self._link()
 

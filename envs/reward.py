@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 from nltk import Tree
@@ -34,7 +34,8 @@ class Reward:
     """accuracy − alpha · (pops + push_cost · pushes) / words.
 
     Accuracy is the sentence's labelled F1 or recall, from 0 to 1. Any other function of the tree,
-    the gold tree and the `Costs` can serve as a reward too; this one needs no trees to be built.
+    the gold tree and the `Costs` can serve as a reward too; this one needs no trees to be built,
+    and environments pay its α · `speed` step by step, a subclass's too.
     """
 
     alpha: float = DEFAULT_ALPHA
@@ -68,8 +69,27 @@ def choose_reward(alpha: float | None, reward: RewardFunction | None) -> RewardF
     return reward
 
 
-def checked_reward(reward: RewardFunction, tree: Tree, gold: Tree, costs: Costs) -> float:
-    value = float(reward(tree, gold, costs))
+def inherits(reward: RewardFunction, *methods: str) -> TypeGuard[Reward]:
+    """Whether it is a `Reward` that leaves these methods as they are."""
+    return all(getattr(type(reward), name, None) is getattr(Reward, name) for name in methods)
+
+
+def accrued(reward: RewardFunction, pops: Any, pushes: Any, words: Any) -> Any:
+    """What an unfinished parse, or an array of them, has earned. Other rewards pay at the end."""
+    if not isinstance(reward, Reward):
+        return 0.0 * pops
+    if type(reward).speed is Reward.speed:
+        return -reward.alpha * (pops + reward.push_cost * pushes) / words
+    speed = np.vectorize(lambda *costs: reward.speed(Costs(*costs)), otypes=[float])
+    return reward.alpha * speed(pops, pushes, words)
+
+
+def pay(reward: RewardFunction, tree: Tree, gold: Tree, costs: Costs, grammar: Grammar) -> float:
+    """A finished parse's whole reward."""
+    if inherits(reward, "__call__"):
+        value = reward.of(match(tree, gold, grammar.conventions.punctuation), costs)
+    else:
+        value = float(reward(tree, gold, costs))
     if not np.isfinite(value):
         raise InputError(
             f"the reward is {value} for {' '.join(words_of(gold))!r}; it must be finite"

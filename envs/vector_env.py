@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from ..core.checks import whole
 from ..core.errors import InputError
 from .parse_env import AgendaParseEnv
+from .reward import accrued
 from .stepping import put, repeated, step_all
 from .window import ENDED, LOOK, NEEDS_ROOM, View, new_view
 
@@ -44,7 +45,7 @@ class AgendaParseVectorEnv(VectorEnv):
         self.observation_space = batch_space(first.observation_space, num_envs)
         self._states: Any = None
         self._ended = np.ones(num_envs, bool)
-        self._paid, self._lengths = np.zeros(num_envs), np.ones(num_envs)
+        self._paid, self._lengths = np.zeros(num_envs), np.ones(num_envs, int)
         self._masks = np.ones((num_envs, first.window + 1), bool)
 
     def reset(
@@ -85,7 +86,7 @@ class AgendaParseVectorEnv(VectorEnv):
             codes[index] = LOOK
             self._add_info(infos, self._begin(index), index)
         view, (events, pops, pushes) = self._step_all(codes)
-        totals = -first._price * (pops + first._push_cost * pushes) / self._lengths
+        totals = accrued(first.reward, pops, pushes, self._lengths)
         if fresh:
             totals[fresh] = events[fresh] = 0
         rewards, paid, self._paid = totals - self._paid, self._paid, totals

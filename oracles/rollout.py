@@ -13,9 +13,9 @@ import numpy as np
 from ..core.kernels import inline_kernel, int64, kernel, uint64
 from ..engine.agenda import stop_priority
 from ..engine.batch import Batch
-from ..engine.chart import WAITING, Chart, Workspace
-from ..engine.derivation import read_nodes
-from ..engine.greedy import UNLIMITED, Outcome
+from ..engine.chart import WAITING, Chart, Decoded, Ending, Workspace
+from ..engine.derivation import finish
+from ..engine.greedy import UNLIMITED
 from ..engine.rules import RuleIndex
 from ..engine.steps import pop, start_parse
 from .gold import gold_agenda
@@ -41,7 +41,7 @@ class Mixture(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    outcome: Outcome
+    outcome: Decoded
     steps: np.ndarray  # STEP; like the outcome's nodes, good until the next rollout
 
 
@@ -118,6 +118,7 @@ class _Buffers(NamedTuple):
     steps: np.ndarray
     gold_waiting: np.ndarray
     random: np.ndarray
+    count: np.ndarray  # (1,): the steps taken
 
 
 @kernel
@@ -130,7 +131,7 @@ def _roll_out(
     gold: np.ndarray,
     mixture: Mixture,
     buffers: _Buffers,
-) -> int:
+) -> Ending:
     status, tree = chart.status[0], buffers.tree
     start_parse(chart, rules, batch, weights, sentence, 0.0)
     count = 0
@@ -161,8 +162,8 @@ def _roll_out(
     for push in range(status.pushes):
         tree[len(tree) // 2 + push] = 0.0
     resum(tree, 0, status.pushes)
-    read_nodes(chart, rules, batch)
-    return count
+    buffers.count[0] = count
+    return finish(chart, rules, batch)
 
 
 class Sampler:
@@ -183,21 +184,15 @@ class Sampler:
         seed: int,
     ) -> Rollout:
         """One trajectory. `gold` is the sentence's `Grammar.gold_items`."""
-        space = self.space
-        space.fit(batch.sentences["length"][sentence], batch.spans.left.shape[1])
         mixture = Mixture(float(mixture.delta), float(mixture.temperature), int(mixture.budget))
-        while True:
-            chart = space.chart
+        rules, count = self.space.rules, np.zeros(1, np.int64)
+
+        def play(chart: Chart) -> Ending:
             if len(self._steps) != len(chart.pushes):
                 self._tree = np.zeros(2 * len(chart.pushes))
                 self._steps = np.zeros(len(chart.pushes), STEP)
             waiting, random = np.empty(len(gold), np.int64), np.array([seed], np.uint64)
-            buffers = _Buffers(self._tree, self._steps, waiting, random)
-            count = _roll_out(chart, space.rules, batch, weights, sentence, gold, mixture, buffers)
-            status = chart.status[0]
-            if not (status["full"] and space.grow(int(status["full"]))):
-                break
-        logprob = chart.pushes["inside"][status["goal"]] if status["goal"] >= 0 else -np.inf
-        costs = int(status["pops"]), int(status["pushes"])
-        outcome = Outcome(chart.nodes[: status["nodes"]], float(logprob), *costs)
-        return Rollout(outcome, self._steps[:count])
+            buffers = _Buffers(self._tree, self._steps, waiting, random, count)
+            return _roll_out(chart, rules, batch, weights, sentence, gold, mixture, buffers)
+
+        return Rollout(self.space.run(batch, sentence, play), self._steps[: count[0]])

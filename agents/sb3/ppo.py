@@ -15,7 +15,7 @@ from ...core.checks import whole
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
 from ...engine.weights import FIGURE_OF_MERIT
-from ...envs.reward import Costs, Reward, RewardFunction, checked_reward, choose_reward
+from ...envs.reward import Costs, Reward, RewardFunction, choose_reward, pay
 from ...grammar import Grammar
 from ...grammar.vocabulary import RARE
 from ..parser.parser import Parser, load_model
@@ -144,7 +144,7 @@ def _evaluate(
     sentences = [words_of(tree) for tree in trees]
     analyses = Parser(grammar, priority).analyse(sentences)
     rewards = (
-        checked_reward(reward, found.tree, gold, Costs(found.pops, found.pushes, len(words)))
+        pay(reward, found.tree, gold, Costs(found.pops, found.pushes, len(words)), grammar)
         for found, gold, words in zip(analyses, trees, sentences, strict=True)
     )
     pops, pushes = sum(each.pops for each in analyses), sum(each.pushes for each in analyses)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...core.errors import InputError
 from ...corpus.trees import Sentences
-from ...engine.batch import Batch, bounds_function, prepare
+from ...engine.batch import Preprocessor
 from ...engine.chart import Decoded, Workspace
 from ...engine.greedy import search
 from ...engine.rules import rule_index
@@ -19,27 +18,11 @@ class AgendaSearch:
     """Greedy best-first search on the compiled engine. It is not for two threads at once."""
 
     def __init__(self, grammar: Grammar, priority: Priority, device: str = "cpu") -> None:
-        if priority.scorer is not None and priority.scorer.labels != grammar.labels:
-            raise InputError("the priority was trained for a grammar with other labels")
         self.grammar = grammar
         self.priority = priority
         self.space = Workspace(rule_index(grammar))
         self._weights = weight_vector(priority.weights)
-        self._bounds = bounds_function(grammar, priority.bounds, device)
-
-    def prepare(
-        self, sentences: Sentences, tags: Sentences | None = None, unk_threshold: int = 0
-    ) -> Batch:
-        scorer = self.priority.scorer
-        spans = None if scorer is None else scorer.tables(sentences)
-        return prepare(
-            self.grammar,
-            sentences,
-            tags,
-            spans=spans,
-            bounds=self._bounds,
-            unk_threshold=unk_threshold,
-        )
+        self.prepare = Preprocessor(grammar, priority.scorer, priority.bounds, device)
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         decoded = []
@@ -47,7 +30,7 @@ class AgendaSearch:
             batch = self.prepare(sentences[part], None if tags is None else tags[part])
             for sentence in range(len(batch.sentences)):
                 found = search(self.space, batch, self._weights, sentence, self.priority.budget)
-                decoded.append(Decoded(found.nodes.copy(), *found[1:]))
+                decoded.append(found.copy())
         return decoded
 
     def _batches(self, sentences: Sentences) -> Iterator[slice]:
@@ -58,7 +41,7 @@ class AgendaSearch:
         first = words = cells = 0
         for index, sentence in enumerate(sentences):
             words += len(sentence)
-            cells += 0 if self._bounds is None else len(sentence) ** 2 * columns
+            cells += 0 if self.priority.bounds is None else len(sentence) ** 2 * columns
             if words >= _BATCH_WORDS or cells >= _BATCH_CELLS or index + 1 == len(sentences):
                 yield slice(first, index + 1)
                 first, words, cells = index + 1, 0, 0

@@ -5,8 +5,8 @@ import numpy as np
 from ...core.kernels import int64, kernel
 from ...corpus.trees import Sentences
 from ...engine.batch import Batch
-from ...engine.chart import Chart, Decoded, Workspace
-from ...engine.derivation import read_nodes
+from ...engine.chart import Chart, Decoded, Ending, Workspace
+from ...engine.derivation import finish
 from ...engine.rules import RuleIndex
 from ...engine.steps import start_parse
 from ...envs.config import EnvConfig
@@ -20,7 +20,7 @@ from ...envs.window import (
     new_window,
     write_view,
 )
-from ..window_policy import WindowPolicy, _choose
+from ..window_policy import WindowPolicy, choose
 
 
 @kernel
@@ -33,13 +33,13 @@ def _play(
     view: View,
     chooser: WindowPolicy,
     scratch: np.ndarray,
-) -> None:
+) -> Ending:
     start_parse(chart, rules, batch, weights, int64(0), 0.0)
     action = int64(LOOK)
     while not chart.status[0].full and act(chart, rules, batch, weights, window, action) == GOING:
         write_view(chart, window, view)
-        action = _choose(chooser, view, scratch)
-    read_nodes(chart, rules, batch)
+        action = choose(chooser, view, scratch)
+    return finish(chart, rules, batch)
 
 
 class WindowSearch:
@@ -60,15 +60,11 @@ class WindowSearch:
         ]
 
     def _decode(self, batch: Batch) -> Decoded:
-        config, space, length = self._config, self.space, batch.sentences["length"].item()
-        space.fit(length, batch.spans.left.shape[1])
-        while True:
-            self._window.tally[0] = 0, config.budget * length, 0, 0
-            chart, seen = space.chart, (self._window, self._view)
-            _play(chart, config.rules, batch, config.weights, *seen, self._chooser, self._scratch)
-            status = chart.status[0]
-            if not (status["full"] and space.grow(int(status["full"]))):
-                break
-        logprob = chart.pushes["inside"][status["goal"]] if status["goal"] >= 0 else -np.inf
-        nodes = chart.nodes[: status["nodes"]].copy()
-        return Decoded(nodes, float(logprob), int(status["pops"]), int(status["pushes"]))
+        config, seen = self._config, (self._window, self._view)
+        rest = config.rules, batch, config.weights, *seen, self._chooser, self._scratch
+
+        def play(chart: Chart) -> Ending:
+            self._window.tally[0] = 0, config.budget * batch.sentences["length"].item(), 0, 0
+            return _play(chart, *rest)
+
+        return self.space.run(batch, 0, play).copy()

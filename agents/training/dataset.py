@@ -10,12 +10,12 @@ from ...core.distributed import process_group
 from ...core.kernels import kernel
 from ...corpus.trees import words_of
 from ...engine.batch import Batch
-from ...engine.chart import Chart
+from ...engine.chart import Chart, Decoded
 from ...engine.features import item_features
-from ...engine.greedy import Outcome, search
+from ...engine.greedy import search
 from ...engine.rules import RuleIndex
 from ...engine.weights import FEATURE_COUNT
-from ...envs.reward import Costs, Reward, RewardFunction, answers_for, checked_reward, node_accuracy
+from ...envs.reward import Costs, RewardFunction, answers_for, inherits, node_accuracy, pay
 from ...grammar.vocabulary import RARE
 from ..search.agenda import AgendaSearch
 
@@ -52,7 +52,7 @@ class Dataset:
         items = self.agenda.grammar.gold_items(self.trees[index], RARE)
         return np.ascontiguousarray(items, np.int32)
 
-    def run(self, weights: np.ndarray, index: int) -> Outcome:
+    def run(self, weights: np.ndarray, index: int) -> Decoded:
         return search(self.agenda.space, self.batch, weights, index, self.agenda.priority.budget)
 
     def features(self, pushes: np.ndarray) -> np.ndarray:
@@ -61,16 +61,16 @@ class Dataset:
         _write_features(space.chart, space.rules, self.batch, pushes.astype(np.int64), out)
         return out
 
-    def episode_return(self, outcome: Outcome, index: int) -> float:
+    def episode_return(self, outcome: Decoded, index: int) -> float:
         words, reward = self.sentences[index], self.reward
         costs = Costs(outcome.pops, outcome.pushes, len(words))
-        if type(reward) is Reward:
+        if inherits(reward, "__call__", "of"):
             accuracy = node_accuracy(
                 outcome.nodes, self._answers, index, reward.accuracy == "recall"
             )
             return accuracy + reward.alpha * reward.speed(costs)
         tree = self.agenda.grammar.tree(outcome.nodes, words)
-        return checked_reward(reward, tree, self.trees[index], costs)
+        return pay(reward, tree, self.trees[index], costs, self.agenda.grammar)
 
     def evaluate(self, weights: np.ndarray) -> Metrics:
         """Decode greedily, as the finished parser will."""

@@ -1,7 +1,7 @@
 """The δ-oracle policy gradient: one natural-gradient step from δ-mixed Boltzmann rollouts.
 
 The model's own choices are weighed by their rollout's advantage over the sentence's other
-rollouts. The oracle's are imitated, since rollouts that the oracle is_main all earn alike.
+rollouts. The oracle's are imitated, since rollouts that the oracle leads all earn alike.
 """
 
 from collections.abc import Callable, Sequence
@@ -47,7 +47,7 @@ def policy_gradient(
     rng: np.random.Generator,
     with_spans: bool,
 ) -> Gradient:
-    """Roll out every sentence of `practice`. The step lies in the span of `basis`."""
+    """Roll out every sentence of `dataset`. The step lies in the span of `basis`."""
     space = dataset.agenda.space
     sampler = Sampler(space)
     seeds = rng.integers(2**63, size=(len(dataset), ROLLOUTS)).tolist()
