@@ -14,6 +14,7 @@ from ..core.checks import require_setting
 from ..core.errors import InputError
 from ..core.saving import Saved, StrPath, require
 from ..dp.chain.linear import LinearChain
+from ..nn.loop import seeded
 from .data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
 from .networks import ARCHITECTURES, UNSEEN, BiLSTM, WordEncoder, inside
 from .neural_training import BiLSTMSettings, PaddedBatch, batches, fit, forgetting_odds
@@ -116,8 +117,7 @@ class BiLSTMCRFTagger(Tagger):
         def build() -> "BiLSTMCRFTagger":
             return cls(examples.tags, energy, chosen, made)
 
-        with torch.random.fork_rng([]), torch.enable_grad():
-            torch.manual_seed(chosen.seed)
+        with seeded(chosen.seed), torch.enable_grad():
             energy = Energy(words, len(examples.tags), pretrained, chosen)
             spelled = energy.encoder.spell(words.items)
             score = None if tuning is None else lambda: evaluate_tagger(build(), tuning).score
@@ -177,8 +177,7 @@ class BiLSTMCRFTagger(Tagger):
         key, tagger = f"{role}/{architecture}", copy(self)
         record = {"epochs": epochs, "tokens": len(gold), "cross_entropy": cross_entropy}
         tagger.made = self.made | {key: record}
-        with torch.random.fork_rng([]), torch.enable_grad():
-            torch.manual_seed(settings.seed)
+        with seeded(settings.seed), torch.enable_grad():
             network = self._new_network(architecture)
             tagger._networks = self._networks | {key: network}
             alone = tagger.with_decoder(role, architecture=architecture)

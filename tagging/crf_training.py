@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..core.checkpoint import Checkpoint, refill
 from ..core.checks import require_setting
+from ..core.epochs import resumable_epochs
 from ..core.saving import require
 from . import features
 from .crf_steps import AdaGradState, Encoded, learn_from, step_work
@@ -135,16 +135,14 @@ class CRFTrainer:
         """The weights averaged over the later epochs: up to the last, or the best by `score`."""
         settings = self.settings
         rounds = settings.passes - settings.epochs
-        first = checkpoint.load(self._restore) or 0
-        for passes in range(first + 1, settings.passes + 1):
+        for done in resumable_epochs(settings.passes, checkpoint, self._restore, self._state):
+            passes = done + 1
             if passes <= rounds:
                 self._search()
             else:
                 self._epoch(self._adagrad_step)
             if (averaged := passes - rounds - settings.epochs // 2) > 0:
                 self._average(averaged, score)
-            if passes < settings.passes:
-                checkpoint.save(partial(self._state, passes))
             if progress is not None:
                 progress(passes, settings.passes)
         weights, strings = self._best or self._mean

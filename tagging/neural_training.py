@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core import torch_state
 from ..core.checkpoint import Checkpoint
 from ..core.checks import require_setting
+from ..nn import torch_state
+from ..nn.loop import train_epochs
 from .data import Progress
 
 _TRAINING_TOKENS = 320
@@ -92,42 +93,30 @@ def fit(
     """Minimize a batch's summed `loss` with Adam; with a `score`, keep the best later epoch."""
     sparse = [m.weight for m in module.modules() if isinstance(m, nn.Embedding) and m.sparse]
     dense = [p for p in module.parameters() if not any(p is table for table in sparse)]
-    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, fused=True)]
-    optimizers += [torch.optim.SparseAdam([table]) for table in sparse]
-    random, best, kept = np.random.default_rng(settings.seed), -np.inf, None
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, settings.rate, fused=True)]
+    optimizers += [torch.optim.SparseAdam([table], settings.rate) for table in sparse]
+    random, epochs = np.random.default_rng(settings.seed), settings.epochs
     tokens = min(_TRAINING_TOKENS, offsets[-1] // _LEAST_BATCHES + 1)
+    notes: dict[str, Any] = {"random": random.bit_generator.state, "best": None, "best_score": None}
 
-    def restore(state: dict[str, Any]) -> int:
-        nonlocal best, kept
-        torch_state.restore(module, optimizers, state)
-        random.bit_generator.state = state["random"]
-        if state["best"] is not None:
-            best, kept = state["best_score"], torch_state.as_tensors(state["best"])
-        return int(state["epochs"])
+    def schedule(epoch: int) -> Iterator[tuple[PaddedBatch, float]]:
+        random.bit_generator.state = notes["random"]
+        drawn = list(batches(offsets, tokens, random))
+        notes["random"] = random.bit_generator.state
+        return ((batch, 1 - (epoch + k / len(drawn)) / epochs) for k, batch in enumerate(drawn))
 
-    def capture() -> dict[str, Any]:
-        own = {"epochs": epoch + 1, "random": random.bit_generator.state}
-        own |= {"best": kept and torch_state.as_arrays(kept), "best_score": kept and best}
-        return own | torch_state.capture(module, optimizers)
+    def backward(batch: PaddedBatch) -> None:
+        (loss(batch) / tokens).backward()
+        nn.utils.clip_grad_norm_(dense, _GRADIENT_NORM, foreach=True)
 
-    for epoch in range(checkpoint.load(restore) or 0, settings.epochs):
-        module.train()
-        epoch_batches = list(batches(offsets, tokens, random))
-        for step, batch in enumerate(epoch_batches):
-            done = (epoch + step / len(epoch_batches)) / settings.epochs
-            module.zero_grad()
-            (loss(batch) / tokens).backward()
-            nn.utils.clip_grad_norm_(dense, _GRADIENT_NORM, foreach=True)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = settings.rate * (1 - done)
-                optimizer.step()
-        module.eval()
-        if score is not None and epoch >= settings.epochs // 2 and (reached := score()) >= best:
-            best, kept = reached, deepcopy(module.state_dict())
-        checkpoint.save(capture)
+    for epoch in train_epochs(module, optimizers, epochs, schedule, backward, checkpoint, notes):
+        reached = score() if score is not None and epoch >= epochs // 2 else None
+        if reached is not None and (notes["best"] is None or reached >= notes["best_score"]):
+            notes.update(
+                best=torch_state.as_arrays(deepcopy(module.state_dict())), best_score=reached
+            )
         if progress is not None:
-            progress(epoch + 1, settings.epochs)
-    if kept is not None:
-        module.load_state_dict(kept)
-    module.zero_grad()
+            progress(epoch + 1, epochs)
+    if notes["best"] is not None:
+        module.load_state_dict(torch_state.as_tensors(notes["best"]))
     module.eval().requires_grad_(False)

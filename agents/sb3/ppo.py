@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecMonitor
 
-from ...core import torch_state
 from ...core.checkpoint import Checkpoint
 from ...core.checks import whole
+from ...core.epochs import resumable_epochs
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
 from ...engine.weights import FIGURE_OF_MERIT
 from ...envs.reward import Costs, Reward, RewardFunction, choose_reward, pay
 from ...grammar import Grammar
 from ...grammar.vocabulary import RARE
+from ...nn import torch_state
 from ..parser.parser import Parser, load_model
 from ..priority import Priority
 from ..training.settings import Epoch
@@ -57,17 +57,17 @@ def train_ppo(
             from if it exists. The episodes that were under way then start afresh.
     """
     steps, reward = whole("steps", steps, 1, 2**62), choose_reward(alpha, reward)
-    progress, log = progress or (lambda *_: None), log or (lambda _: None)
+    progress = progress or (lambda *_: None)
     grammar, given = load_model(model)
     trees = load_treebank(treebank, _MAX_LENGTH, conventions=grammar.conventions)
     parts = split(len(trees))
     held_out = [trees[k] for k in parts.dev[:: 1 + len(parts.dev) // _HELD_OUT]]
-    dataset = [trees[k] for k in (*parts.scorer_train, *parts.policy_train)]
+    practice = [trees[k] for k in (*parts.scorer_train, *parts.policy_train)]
     start = None if given is None else given.chooser
     keywords: dict[str, Any] = {} if start is None else {"window": start.window}
     env = AgendaVecEnv(
         _ENVS,
-        treebank=dataset,
+        treebank=practice,
         model=grammar,
         reward=reward,
         budget=_BUDGET,
@@ -83,41 +83,34 @@ def train_ppo(
     origin |= asdict(reward) if isinstance(reward, Reward) else {}
     stage = Checkpoint(checkpoint, "ppo", run_of(trees, grammar, origin))
 
-    def judged(number: int) -> tuple[Priority, Epoch]:
-        priority = Priority(FIGURE_OF_MERIT, None, None, _BUDGET, origin, policy.chooser())
-        figures = _evaluate(grammar, priority, held_out, reward)
-        return priority, Epoch(number, 0.0 if number else None, *figures)
+    state, rounds = Epochs(grammar, None, log), min(_ROUNDS, -(-steps // (agent.n_steps * _ENVS)))
 
-    def restore(saved: dict[str, Any]) -> Epochs:
+    def restore(saved: dict[str, Any]) -> int:
         torch_state.restore(policy, [policy.optimizer], saved)
-        return Epochs.from_state(saved, grammar, None)
+        agent.num_timesteps = steps * (len(saved["history"]) - 1) // rounds
+        return state.restore(saved)
 
-    def capture(epochs: Epochs) -> dict[str, Any]:
-        return epochs.state() | torch_state.capture(policy, [policy.optimizer])
+    def capture(done: int) -> dict[str, Any]:
+        return state.capture(done) | torch_state.capture(policy, [policy.optimizer])
 
-    state = stage.load(restore)
-    if state is None:
-        if start is not None:
+    for number in resumable_epochs(1 + rounds, stage, restore, capture):
+        if number:
+            more = max(1, steps * number // rounds - agent.num_timesteps)
+            agent.learn(more, reset_num_timesteps=False)
+            progress("Training", number, rounds)
+        elif start is not None:
             policy.load_chooser(start)
         elif warm:
             progress("Imitating the oracle", 0, 1)
-            warm_start(policy, env.native.envs[0], episodes=min(1000, len(dataset)), seed=seed)
-        priority, line = judged(0)
-        state = Epochs(priority, priority, [line])
-    for line in state.history:
-        log(line)
-    rounds = min(_ROUNDS, -(-steps // (agent.n_steps * _ENVS)))
-    agent.num_timesteps = steps * (len(state.history) - 1) // rounds
-    for number in range(len(state.history), rounds + 1):
-        stage.save(partial(capture, state))
-        agent.learn(
-            max(1, steps * number // rounds - agent.num_timesteps), reset_num_timesteps=False
+            warm_start(policy, env.native.envs[0], episodes=min(1000, len(practice)), seed=seed)
+        priority = Priority(FIGURE_OF_MERIT, None, None, _BUDGET, origin, policy.chooser())
+        line = Epoch(
+            number, 0.0 if number else None, *_evaluate(grammar, priority, held_out, reward)
         )
-        state = state.after(*judged(number))
-        agent.logger.record("held_out/reward", state.history[-1].reward)
-        agent.logger.dump(agent.num_timesteps)
-        progress("Training", number, rounds)
-        log(state.history[-1])
+        state.add(priority, line)
+        if number:
+            agent.logger.record("held_out/reward", line.reward)
+            agent.logger.dump(agent.num_timesteps)
     agent.logger.close()
     return Parser(grammar, state.result())
 

@@ -1,13 +1,16 @@
 """How a priority is trained, and what its log holds."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...engine.weights import NAMES
 from ...oracles.schedule import DeltaSchedule
+
+_RELEASED = {"epochs", "delta", "explore", "fixed", "sentences", "batch_size", "temperature"}
+_RELEASED |= {"scorer_epochs"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class TrainingSettings:
             raise InputError(f"temperature is {self.temperature}, but must be finite and above 0")
         if unknown := [name for name in self.fixed if name not in NAMES]:
             raise InputError(f"there is no weight {unknown[0]!r} to fix; choose from {NAMES}")
+
+    def described(self) -> dict[str, Any]:
+        """For a run's fingerprint. A later field is left out while it has its default, so that
+        adding one orphans no checkpoint.
+        """
+        usual = asdict(type(self)())
+        return {k: v for k, v in asdict(self).items() if k in _RELEASED or v != usual[k]}
 
 
 class Epoch(NamedTuple):

@@ -1,8 +1,8 @@
 """Where the training of a policy stands between two epochs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from nltk import Tree
 
@@ -25,28 +25,39 @@ def run_of(trees: Sequence[Tree], grammar: Grammar, *settings: Any) -> str:
     return run
 
 
-class Epochs(NamedTuple):
-    current: Priority
-    best: Priority
-    history: list[Epoch]
+class Epochs:
+    """The latest priority, the best one on held-out sentences, and the log."""
 
-    def after(self, current: Priority, line: Epoch) -> "Epochs":
-        is_best = line.reward > max(earlier.reward for earlier in self.history)
-        return Epochs(current, current if is_best else self.best, [*self.history, line])
+    current: Priority
+    _best: Priority
+
+    def __init__(
+        self, grammar: Grammar, encoder: object, log: Callable[[Epoch], None] | None
+    ) -> None:
+        module = encoder if callable(encoder) else None
+        self._load = lambda saved: Priority.from_saved(Saved(*saved), grammar, module)
+        self._log, self._history = log or (lambda _: None), list[Epoch]()
+
+    def add(self, current: Priority, line: Epoch) -> None:
+        if all(line.reward > earlier.reward for earlier in self._history):
+            self._best = current
+        self.current = current
+        self._history.append(line)
+        self._log(line)
 
     def result(self) -> Priority:
         """The best so far, with the log in its origin."""
-        log = [line._asdict() for line in self.history]
-        return replace(self.best, origin=self.best.origin | {"log": log})
+        log = [line._asdict() for line in self._history]
+        return replace(self._best, origin=self._best.origin | {"log": log})
 
-    def state(self) -> dict[str, Any]:
-        best = None if self.best is self.current else self.best.to_saved()
-        return {"current": self.current.to_saved(), "best": best, "history": self.history}
+    def capture(self, _: int) -> dict[str, Any]:
+        best = None if self._best is self.current else self._best.to_saved()
+        return {"current": self.current.to_saved(), "best": best, "history": self._history}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any], grammar: Grammar, encoder: object) -> "Epochs":
-        module = encoder if callable(encoder) else None
-        current = best = Priority.from_saved(Saved(*state["current"]), grammar, module)
-        if state["best"] is not None:
-            best = Priority.from_saved(Saved(*state["best"]), grammar, module)
-        return cls(current, best, [Epoch(*line) for line in state["history"]])
+    def restore(self, state: dict[str, Any]) -> int:
+        self.current = self._load(state["current"])
+        self._best = self.current if state["best"] is None else self._load(state["best"])
+        self._history = [Epoch(*line) for line in state["history"]]
+        for line in self._history:
+            self._log(line)
+        return len(self._history)

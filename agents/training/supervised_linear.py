@@ -1,13 +1,13 @@
 """Fitting the linear span scorer to gold trees."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from nltk import Tree
 
 from ...core.checkpoint import NO_CHECKPOINT, Checkpoint, refill
+from ...core.epochs import resumable_epochs
 from ...core.kernels import vector_kernel
 from ...corpus.trees import words_of
 from ...grammar import Grammar
@@ -96,21 +96,23 @@ def fit_linear(
     def restore(state: dict[str, Any]) -> int:
         for array, saved in zip(model, state["model"], strict=True):
             refill(array, saved)
-        return int(state["steps"])
+        return int(state["steps"]) // len(trees)
 
-    first = checkpoint.load(restore) or 0
-    for done, index in enumerate(order[first:], first + 1):
-        scores = np.empty((2, len(rows[index]), labels), np.float32)
-        _sum_rows(weights, rows[index], scores[0], scores[1])
-        begin, end = np.exp(scores.clip(-25, 25))
-        odds = (begin, end, np.exp(width.clip(-25, 25)))
-        by_boundary = np.zeros((len(begin), weights.shape[1]), np.float32)
-        rate = _RATE * min(1.0, 2 * (1 - done / len(order)) + 0.1)
-        _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
-        if progress is not None and (done % 256 == 0 or done == len(order)):
-            progress(done, len(order))
-        if done % len(trees) == 0 and done < len(order):
-            checkpoint.save(partial(dict, model=model, steps=done))
+    def capture(done: int) -> dict[str, Any]:
+        return {"model": model, "steps": done * len(trees)}
+
+    for epoch in resumable_epochs(epochs, checkpoint, restore, capture):
+        first = epoch * len(trees)
+        for done, index in enumerate(order[first : first + len(trees)], first + 1):
+            scores = np.empty((2, len(rows[index]), labels), np.float32)
+            _sum_rows(weights, rows[index], scores[0], scores[1])
+            begin, end = np.exp(scores.clip(-25, 25))
+            odds = (begin, end, np.exp(width.clip(-25, 25)))
+            by_boundary = np.zeros((len(begin), weights.shape[1]), np.float32)
+            rate = _RATE * min(1.0, 2 * (1 - done / len(order)) + 0.1)
+            _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
+            if progress is not None and (done % 256 == 0 or done == len(order)):
+                progress(done, len(order))
     # Rounding now makes a saved model parse exactly as this one does.
     weights[:] = weights.astype(np.float16)
     return scorer

@@ -38,7 +38,8 @@ def fit_neural(
         chances: each tree's chance of being in an epoch, to weigh treebanks against each other.
         after_epoch: called with the scorer so far and the epoch's mean loss a word.
     """
-    from ..scorers.neural.fitting import fit, seeded
+    from ...nn.loop import seeded
+    from ..scorers.neural.fitting import fit
     from ..scorers.neural.torch_scorer import TorchScorer
 
     if epochs < 0:

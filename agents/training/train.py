@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from nltk import Tree
 
 from ...core.checkpoint import Checkpoint
 from ...core.distributed import process_group
+from ...core.epochs import resumable_epochs
 from ...core.errors import InputError
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
@@ -18,14 +19,15 @@ from ...grammar import Grammar
 from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, load_model
 from ..priority import Priority
 from ..scorers.base import SpanScorer
+from ..scorers.linear.scorer import LinearScorer
+from ..scorers.neural.settings import Encoder
 from .policy_gradient import PolicyTrainer
 from .pretraining import pretrain
 from .settings import Epoch, TrainingSettings
 from .splits import split
 from .state import Epochs, run_of
-
-if TYPE_CHECKING:
-    from ..scorers.neural.settings import Encoder
+from .supervised_linear import fit_linear
+from .supervised_neural import fit_neural
 
 _PRACTICE_LENGTH = 50  # longer sentences cost much and teach the weights nothing new
 
@@ -40,7 +42,7 @@ def train(
     seed: int = 0,
     features: str = "rich",
     bounds: str | None = None,
-    encoder: "Encoder" = None,
+    encoder: Encoder = None,
     device: str = "cpu",
     settings: TrainingSettings | None = None,
     checkpoint: StrPath | None = None,
@@ -67,7 +69,6 @@ def train(
     """
     kind = _kind(priority, features, encoder)
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
-    log = log or (lambda _: None)
     if seed < 0:
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
@@ -83,7 +84,7 @@ def train(
         "trees": len(trees),
         "seed": seed,
         **(asdict(reward) if isinstance(reward, Reward) else {}),
-        "settings": asdict(settings),
+        "settings": settings.described(),
     }
     encoder_name = type(encoder).__name__ if callable(encoder) else encoder
     run = run_of(trees, grammar, origin, kind, bounds, encoder_name, given and given.origin)
@@ -101,25 +102,18 @@ def train(
         progress("Calibrating", 0, 1)
         return pretrain(grammar, scorer, bounds, policy_train, seed)
 
-    state = stage.load(partial(Epochs.from_state, grammar=grammar, encoder=encoder))
-    if state is None:
-        start = replace(begin(), origin=origin)
-        state = Epochs(start, start, [Epoch(0, None, *trainer.evaluate(start))])
-    for line in state.history:
-        log(line)
-    while len(state.history) <= settings.epochs:
-        stage.save(state.state)
-        number = len(state.history)
-        show = partial(progress, f"Epoch {number} of {settings.epochs}")
-        current = trainer.epoch(state.current, number, show)
-        state = state.after(
-            current, Epoch(number, settings.delta(number - 1), *trainer.evaluate(current))
-        )
-        log(state.history[-1])
+    state = Epochs(grammar, encoder, log)
+    for number in resumable_epochs(1 + settings.epochs, stage, state.restore, state.capture):
+        if number == 0:
+            current, delta = replace(begin(), origin=origin), None
+        else:
+            show = partial(progress, f"Epoch {number} of {settings.epochs}")
+            current, delta = trainer.epoch(state.current, number, show), settings.delta(number - 1)
+        state.add(current, Epoch(number, delta, *trainer.evaluate(current)))
     return Parser(grammar, state.result())
 
 
-def _kind(priority: str, features: str, encoder: "Encoder") -> str:
+def _kind(priority: str, features: str, encoder: Encoder) -> str:
     if priority not in ("linear", "neural"):
         raise InputError(f"priority is {priority!r}, but must be linear or neural")
     if features not in ("rich", "paper"):
@@ -146,19 +140,14 @@ def _fit_scorer(
     kind: str,
     trees: Sequence[Tree],
     grammar: Grammar,
-    encoder: "Encoder",
+    encoder: Encoder,
     device: str,
     options: dict[str, Any],
 ) -> SpanScorer | None:
     if kind == "linear":
-        from ..scorers.linear.scorer import LinearScorer
-        from .supervised_linear import fit_linear
-
         # Each step needs the one before it, so there is nothing to share out.
         saved = process_group().from_main(lambda: fit_linear(trees, grammar, **options).to_saved())
         return LinearScorer.from_saved(saved, grammar)
     if kind == "neural":
-        from .supervised_neural import fit_neural
-
         return fit_neural(trees, grammar, encoder=encoder, device=device, **options)
     return None

@@ -1,31 +1,22 @@
 """The supervised start: fit a network's scores to the labelled spans of gold trees."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ....core import torch_state
 from ....core.checkpoint import Checkpoint
 from ....core.distributed import process_group
 from ....corpus.trees import Sentences
+from ....nn.loop import all_reduce_gradients, train_epochs
 from .encoder import lengths_of
 from .network import Network
-from .optimizers import make_optimizers, sparse_tables
+from .optimizers import make_optimizers
 
 _BATCH_WORDS = 1500
 _LEAST_BATCHES = 16  # in an epoch, so that a small treebank still gets enough steps
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed PyTorch for a block, and give the caller's random state back after it."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
-        yield
 
 
 def in_batch(gold: Sequence[np.ndarray]) -> np.ndarray:
@@ -61,30 +52,6 @@ def _clip(parameters: list[Tensor], usual: float | None) -> float:
     return 0.9 * usual + 0.1 * min(norm, 2 * usual) if usual else norm
 
 
-def _all_reduce_gradients(network: Network) -> None:
-    """Over the group. Sparse ones travel as their rows, which NCCL cannot sum."""
-    tables = sparse_tables(network)
-    dense = [w for w in network.parameters() if w.requires_grad and w not in set(tables)]
-    own = [torch.zeros_like(w) if w.grad is None else w.grad for w in dense]
-    summed = process_group().all_reduce(torch.cat([gradient.reshape(-1) for gradient in own]))
-    for weights, gradient in zip(dense, summed.split([w.numel() for w in dense]), strict=True):
-        weights.grad = gradient.view_as(weights)
-    for table in tables:
-        mine = None if table.grad is None else table.grad.coalesce().cpu()
-        shares = process_group().all_gather(
-            mine if mine is None else (mine.indices().numpy(), mine.values().numpy())
-        )
-        if held := [share for share in shares if share is not None]:
-            rows = np.concatenate([indices for indices, _ in held], axis=1)
-            values = np.concatenate([values for _, values in held])
-            table.grad = torch.sparse_coo_tensor(
-                torch.from_numpy(rows),
-                torch.from_numpy(values),
-                table.shape,
-                check_invariants=False,
-            ).to(table.device)
-
-
 def fit(
     network: Network,
     sentences: Sentences,
@@ -105,41 +72,28 @@ def fit(
     """
     lengths, rng = lengths_of(sentences), np.random.default_rng(seed)
     plan = [_batches(lengths, chances, rng) for _ in range(epochs)]
-    optimizers, group = make_optimizers(network), process_group()
+    total, group = sum(map(len, plan)), process_group()
+    notes: dict[str, Any] = {"usual_norm": None}
+    sums = np.zeros(2)  # of the epoch's losses and words
 
-    def restore(state: dict[str, Any]) -> tuple[int, float]:
-        torch_state.restore(network, optimizers, state)
-        return state["epochs"], state["usual_norm"]
-
-    def state() -> dict[str, Any]:
-        return torch_state.capture(network, optimizers) | {"epochs": epoch, "usual_norm": usual}
-
-    first, usual = checkpoint.load(restore) or (0, None)
-    total, done = sum(map(len, plan)), sum(map(len, plan[:first]))
-    peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
-    parameters: list[Tensor] = list(network.parameters())
-    for epoch, batches in enumerate(plan[first:], first + 1):
-        if group.world_size > 1:  # a checkpoint holds only the first member's random state
-            torch.manual_seed(np.random.default_rng([seed, epoch, group.rank]).integers(2**63))
-        network.train()
-        losses = words = 0.0
-        for batch in batches:
-            warming = (done + 1) / min(100, 0.1 * total)
-            for group, peak in peaks:
-                group["lr"] = lr_scale * peak * min(warming, 1 - done / total)
-            if len(own := batch[group.rank :: group.world_size]):
-                loss = network.loss([sentences[k] for k in own], in_batch([gold[k] for k in own]))
-                (loss / lengths[batch].sum()).backward()
-                losses, words = losses + loss.item(), words + lengths[own].sum()
-            if group.world_size > 1:
-                _all_reduce_gradients(network)
-            usual = _clip(parameters, usual)
-            for optimizer in optimizers:
-                optimizer.step()
-            network.zero_grad()
-            done += 1
+    def schedule(epoch: int) -> Iterator[tuple[np.ndarray, float]]:
+        if group.world_size > 1:  # a checkpoint holds only the main rank's random state
+            torch.manual_seed(np.random.default_rng([seed, epoch + 1, group.rank]).integers(2**63))
+        sums[:] = 0
+        for done, batch in enumerate(plan[epoch], sum(map(len, plan[:epoch]))):
+            yield batch, lr_scale * min((done + 1) / min(100, 0.1 * total), 1 - done / total)
             if progress:
-                progress(done, total)
-        network.eval()
-        checkpoint.save(state)
-        yield losses / max(words, 1)
+                progress(done + 1, total)
+
+    def backward(batch: np.ndarray) -> None:
+        if len(own := batch[group.rank :: group.world_size]):
+            loss = network.loss([sentences[k] for k in own], in_batch([gold[k] for k in own]))
+            (loss / lengths[batch].sum()).backward()
+            sums[:] += loss.item(), lengths[own].sum()
+        if group.world_size > 1:
+            all_reduce_gradients(network, sparse_tables(network))
+        notes["usual_norm"] = _clip(list(network.parameters()), notes["usual_norm"])
+
+    optimizers = make_optimizers(network)
+    for _ in train_epochs(network, optimizers, epochs, schedule, backward, checkpoint, notes):
+        yield sums[0] / max(sums[1], 1)

@@ -15,9 +15,10 @@ from ....core.saving import require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from ....grammar import Grammar
+from ....nn.loop import seeded
 from .compiled import check_shapes
 from .encoder import LstmEncoder, lengths_of
-from .fitting import in_batch, seeded
+from .fitting import in_batch
 from .network import BoundaryNetwork, DenseNetwork, Network, around_module
 from .optimizers import sparse_tables
 from .words import TEMPLATES, FeatureVocabulary

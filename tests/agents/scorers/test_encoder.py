@@ -4,9 +4,9 @@ import torch
 
 from parsegym.agents.scorers.neural.encoder import LstmLayer, dropout
 from parsegym.agents.scorers.neural.lstm import Packing
-from parsegym.agents.scorers.neural.optimizers import orthogonalize
 from parsegym.agents.scorers.neural.words import TEMPLATES, FeatureVocabulary, describe
 from parsegym.core.matmul import multiply_add, pack
+from parsegym.nn.optimizers import orthogonalize
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 5, 6, 9, 101])

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from .saving import require
+from ..core.saving import require
 
 
 def as_arrays(tensors: Mapping[str, Any]) -> dict[str, Any]:

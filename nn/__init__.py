@@ -1,0 +1,1 @@
+"""What PyTorch models share: the training loop, optimizers and their saved state."""
