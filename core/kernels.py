@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import config, njit
-from numba.core.caching import IndexDataCacheFile
+from numba import njit
 from numba.extending import register_jitable
+
+from .numba_compat import IS_INTERPRETED, NO_REFCOUNTS, cache_under
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,8 +27,6 @@ int64: Callable[[Any], int] = cast(Any, np.int64)
 uint32: Callable[[Any], int] = cast(Any, np.uint32)
 uint64: Callable[[Any], int] = cast(Any, np.uint64)
 float32: Callable[[Any], float] = cast(Any, np.float32)
-
-IS_INTERPRETED: bool = cast(Any, config).DISABLE_JIT
 
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
 
@@ -51,13 +50,8 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
         compiled = njit(nogil=True, error_model="numpy", **options)(function)
         # With no writable folder Numba refuses to cache; the kernel then compiles in each process.
         with suppress(RuntimeError):
-            compiled.enable_caching()
             # Numba watches only the kernel's own file, so an edited callee would leave it stale.
-            # The digest goes in the name: a stale index may pickle classes that no longer exist.
-            digest = _source_digest(Path(function.__code__.co_filename)).hex()[:12]
-            store = compiled._cache
-            name = f"{store._impl.filename_base}.{digest}"
-            store._cache_file = IndexDataCacheFile(store.cache_path, name, digest)
+            cache_under(compiled, _source_digest(Path(function.__code__.co_filename)).hex()[:12])
         return cast(Function, compiled)
 
     return decorate
@@ -66,8 +60,8 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 # Lets sums and maxima vectorize, yet keeps infinities meaningful, which full fastmath does not.
 _REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}
 
-kernel = _compiler(_nrt=False)
+kernel = _compiler(**NO_REFCOUNTS)
 # For calls from other kernels only. With no Python wrapper it compiles twice as fast.
-inline_kernel = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
-vector_kernel = _compiler(_nrt=False, fastmath=_REORDER)
+inline_kernel = register_jitable(error_model="numpy", forceinline=True, **NO_REFCOUNTS)
+vector_kernel = _compiler(fastmath=_REORDER, **NO_REFCOUNTS)
 allocating_kernel = _compiler()

@@ -10,32 +10,22 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba import types
 from numba.extending import intrinsic
 
-from .kernels import IS_INTERPRETED, kernel
+from .kernels import kernel
+from .numba_compat import IS_INTERPRETED, cgutils, cpu_features
+from .simd import aligned_empty
 
 LANES = 16
-_FEATURES = vars(config)["CPU_FEATURES"]
-_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 # Six rows of a panel must fit in the vector registers.
-PANEL = 64 if "+avx512f" in _FEATURES else LANES
+PANEL = 64 if "+avx512f" in cpu_features() else LANES
 _ROW_BLOCK = 96
 
 
 def padded(columns: int) -> int:
     """How many columns `multiply_add` writes for weights that have this many."""
     return -(-columns // LANES) * LANES
-
-
-def aligned_empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    spare = np.empty(size + LANES, np.float32)
-    skip = -spare.ctypes.data % (4 * LANES) // 4
-    return spare[skip : skip + size].reshape(shape)
 
 
 def pack(weights: np.ndarray) -> np.ndarray:

@@ -4,24 +4,26 @@ A grammar's loops are short and indirect, which defeats automatic vectorization.
 64 bytes of one float type; LLVM splits it on a processor whose registers are narrower.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from .numba_compat import cgutils
 
 VECTOR_BYTES = 64
 
 
-def aligned(size: int, dtype: Any) -> np.ndarray:
-    """An uninitialized array that starts on a vector's boundary."""
-    length = size * np.dtype(dtype).itemsize
+def aligned_empty(*shape: int, dtype: Any = np.float32) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    length = int(math.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.empty(length + VECTOR_BYTES, np.uint8)
     skip = -raw.ctypes.data % VECTOR_BYTES
-    return raw[skip : skip + length].view(dtype)
+    return raw[skip : skip + length].view(dtype).reshape(shape)
 
 
 class _Vector(types.Type):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -24,11 +23,6 @@ def require_shape(name: str, tensor: Tensor, **axes: int | None) -> None:
         wanted = ", ".join(axis if n is None else f"{axis}={n}" for axis, n in axes.items())
         note = " with no empty axis" if 0 in tensor.shape else ""
         raise InputError(f"{name} has shape {tuple(tensor.shape)}, but must be ({wanted}){note}.")
-
-
-def require_count(name: str, count: int, least: int = 1) -> None:
-    if not isinstance(count, Integral) or count < least:
-        raise InputError(f"{name} is {count!r}, but must be an integer of at least {least}.")
 
 
 def alike(**scores: Tensor) -> list[Tensor]:

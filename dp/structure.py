@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from ..core.checks import whole
 from ..core.errors import InputError
-from .checks import Integers, checked_lengths, integers, require_count, require_range
+from .checks import Integers, checked_lengths, integers, require_range
 from .products import RescaledProducts
 from .semirings import NEVER, Best, Entropy, KBest, RelaxedSampling, Sampling, Semiring, finite
 
@@ -185,7 +186,7 @@ class Structure(ABC):
 
     def topk(self, k: int) -> TopK:
         """The scores and the structures of the k best, best first."""
-        require_count("k", k)
+        whole("k", k)
         found = self._traced(KBest(k), k)
         if self._is_differentiated():
             return TopK(self._score(found.structures), found.structures)
@@ -193,7 +194,7 @@ class Structure(ABC):
 
     def sample(self, k: int, generator: torch.Generator | None = None) -> Tensor:
         """k independent exact samples, (k, batch, ...)."""
-        require_count("k", k)
+        whole("k", k)
         copies = max(1, min(k, _SAMPLING_ELEMENTS // self._work()))
         rounds = -(-k // copies)
         return self._traced(Sampling(-(-k // rounds), generator), rounds).structures[:k]
@@ -211,7 +212,7 @@ class Structure(ABC):
         tends to an exact one-hot sample as the temperature falls. With ``hard`` it is that
         one-hot sample, and has a straight-through gradient.
         """
-        require_count("k", k)
+        whole("k", k)
         if not 0 < temperature < float("inf"):
             raise InputError(f"temperature is {temperature}, but must be positive and finite.")
         differentiated = self._is_differentiated()

@@ -31,7 +31,7 @@ class EnvConfig:
     ) -> None:
         self.grammar, self.order = grammar, order
         self.window = whole("window", window, 1, MAX_WINDOW)
-        self.budget = whole("budget", budget, 1)
+        self.budget = whole("budget", budget, 1, 2**30)
         self.unk_threshold = whole("forget", unk_threshold, 0)
         scorer = bounds = None
         if isinstance(order, str) and order in ORDERS:

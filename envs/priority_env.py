@@ -47,7 +47,7 @@ class AgendaPriorityEnv(AgendaEnv):
     """
 
     def __init__(self, *arguments: Any, pops_a_word: int = 16, **keywords: Any) -> None:
-        self.pops_a_word = whole("pops_a_word", pops_a_word, 1)
+        self.pops_a_word = whole("pops_a_word", pops_a_word, 1, 2**30)
         super().__init__(*arguments, **keywords)
         self.action_space = bounded_box((len(PRIORITY_ACTIONS),), 1.0)
         self.observation_space = bounded_box((len(PROGRESS_FEATURES),), LIMIT)

@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.typed import List
-from numba.typed.listobject import _list_getitem_borrowed
 
-from ..core.kernels import IS_INTERPRETED, allocating_kernel, inline_kernel, int64
+from ..core.kernels import allocating_kernel, inline_kernel, int64
+from ..core.numba_compat import borrow
 from ..engine.batch import Batch
 from ..engine.chart import Chart
 from ..engine.rules import RuleIndex
 from .window import NEEDS_ROOM, View, Window, act, write_view
 
 EnvStates = Any  # a typed list of `EnvState`
-# Gives a status and the item. Plain indexing would count a reference to each of its arrays.
-_borrow: Any = (lambda items, k: (0, items[k])) if IS_INTERPRETED else _list_getitem_borrowed
 
 
 class EnvState(NamedTuple):
@@ -45,7 +43,7 @@ def put(states: EnvStates, index: int, state: EnvState) -> None:
 
 @inline_kernel
 def _step(states: EnvStates, index: int, action: int, view: View) -> tuple[int, int, int]:
-    state = _borrow(states, index)[1]
+    state = borrow(states, index)[1]
     event = act(state.chart, state.rules, state.batch, state.weights, state.window, action)
     if event != NEEDS_ROOM:
         write_view(state.chart, state.window, view)

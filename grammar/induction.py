@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..core.checkpoint import Checkpoint, fingerprint
+from ..core.checks import whole
 from ..core.errors import InputError
 from ..core.saving import StrPath
 from ..corpus.conventions import PENN, Conventions
@@ -57,9 +57,9 @@ def induce(
         vertical = 1 if splits else DEFAULT_VERTICAL
     if horizontal is None:
         horizontal = 0 if splits else DEFAULT_HORIZONTAL
-    vertical, horizontal = _whole("vertical", vertical, 1), _whole("horizontal", horizontal, 0)
-    splits, seed = _whole("splits", splits, 0), _whole("seed", seed, 0)
-    jobs = _cores() if jobs is None else _whole("jobs", jobs, 1)
+    vertical, horizontal = whole("vertical", vertical, 1), whole("horizontal", horizontal, 0)
+    splits, seed = whole("splits", splits, 0), whole("seed", seed, 0)
+    jobs = _cores() if jobs is None else whole("jobs", jobs, 1)
     if splits > MAX_SPLITS:
         raise InputError(
             f"splits is {splits}, but must be at most {MAX_SPLITS}: "
@@ -94,12 +94,6 @@ def induce(
         trainer.run(splits, np.random.default_rng(seed), Checkpoint(checkpoint, "grammar", run))
         tallies = trainer.tally()
     return latent_grammar(grammar, trainer.model, pairs, tallies, {"splits": splits, "seed": seed})
-
-
-def _whole(name: str, value: int, least: int) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} is {value!r}, but must be a whole number of at least {least}")
-    return int(value)
 
 
 def _cores() -> int:

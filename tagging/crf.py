@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.checkpoint import Checkpoint, fingerprint
+from ..core.key_table import key_table
 from ..core.saving import Saved, StrPath, require, require_indices
 from . import features
 from .automaton import checked_beam
@@ -41,7 +42,7 @@ class CRFTagger(Tagger):
         self.beam: float | None = None
         self._features, self._histories, self._strings = weights, histories, strings
         self._automaton = histories.automaton(strings)
-        self._table = features.key_table(weights.keys)
+        self._table = key_table(weights.keys)
         self._known = self._score_words(words.items)
 
     @classmethod

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.checkpoint import Checkpoint, refill
 from ..core.checks import require_setting
 from ..core.epochs import resumable_epochs
+from ..core.key_table import find_rows, key_table
 from ..core.saving import require
 from . import features
 from .crf_steps import AdaGradState, Encoded, learn_from, step_work
@@ -100,9 +101,7 @@ def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.
         )
         common.append(distinct[counts >= least])
     kept = np.concatenate(common)
-    rows = np.empty(keys.shape[::-1], np.int32)
-    features.find_rows(features.key_table(kept), keys, rows)
-    return kept, Encoded(rows, examples.gold, text.offsets)
+    return kept, Encoded(find_rows(key_table(kept), keys.T), examples.gold, text.offsets)
 
 
 class CRFTrainer:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernels import inline_kernel, kernel, vector_kernel
+from ..core.key_table import KeyTable, row_of
 
 # Attributes of a word; PREFIX + k and SUFFIX + k are affixes of k + 1 letters.
 BIAS, WORD, LOWER, SHAPE, FLAGS, PREFIX, SUFFIX, PAIR = 0, 1, 2, 3, 4, 5, 10, 15
@@ -127,50 +128,6 @@ def token_keys(
                     keys[j, t] = _key(j, hashes[word, attribute], np.uint64(0))
 
 
-class KeyTable(NamedTuple):
-    """Open addressing from keys to rows of weights."""
-
-    keys: np.ndarray  # uint64 (a power of two,), 0 where empty
-    rows: np.ndarray  # int32, -1 where empty
-
-
-def key_table(keys: np.ndarray) -> KeyTable:
-    size = 2 << (len(keys) * 3 // 2).bit_length()
-    table = KeyTable(np.zeros(size, np.uint64), np.full(size, -1, np.int32))
-    _insert(table, keys)
-    return table
-
-
-@inline_kernel
-def _slot(table: KeyTable, key: np.uint64) -> np.uint64:
-    mask = np.uint64(len(table.keys) - 1)
-    slot = key & mask
-    while table.keys[slot] != key and table.keys[slot] != 0:
-        slot = (slot + np.uint64(1)) & mask
-    return slot
-
-
-@inline_kernel
-def _row(table: KeyTable, key: np.uint64) -> int:
-    slot = _slot(table, key)
-    return table.rows[slot] if table.keys[slot] else -1
-
-
-@kernel
-def _insert(table: KeyTable, keys: np.ndarray) -> None:
-    for row in range(len(keys)):
-        slot = _slot(table, keys[row])
-        table.keys[slot], table.rows[slot] = keys[row], row
-
-
-@kernel
-def find_rows(table: KeyTable, keys: np.ndarray, rows: np.ndarray) -> None:
-    """Write the (tokens, templates) rows of (templates, tokens) keys, -1 for those it lacks."""
-    for j in range(len(keys)):
-        for t in range(keys.shape[1]):
-            rows[t, j] = _row(table, keys[j, t])
-
-
 class WordScores(NamedTuple):
     """Each word's whole contribution to the tag scores at each offset, so tagging only adds."""
 
@@ -202,7 +159,7 @@ def _score_words(
         for j in range(len(templates)):
             single = templates[j, 0] != PAIR
             key = _key(j, hashes[word, templates[j, 0]], np.uint64(0)) if single else np.uint64(0)
-            rows[j] = _row(table, key) if key else -1
+            rows[j] = row_of(table, key) if key else -1
         for j in range(len(templates)):
             if rows[j] >= 0:
                 total, addend = scores[word, templates[j, 1] + reach], weights[rows[j]]
@@ -240,7 +197,7 @@ def score_tokens(
                 b = _word_at(words, t + templates[j, 2], start, end)
                 first = known.lower[a] if a < size else strangers.lower[a - size]
                 second = known.lower[b] if b < size else strangers.lower[b - size]
-                row = _row(table, _key(j, first, second))
+                row = row_of(table, _key(j, first, second))
                 if row >= 0:
                     total, addend = emissions[t], weights[row]
                     for tag in range(len(total)):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernels import kernel, vector_kernel
-from ...core.matmul import aligned_empty, multiply_add, pack, padded
+from ...core.matmul import multiply_add, pack, padded
+from ...core.simd import aligned_empty
 from ...engine.spans import NO_TABLE, SpanTables
 
 

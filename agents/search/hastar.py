@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.simd import aligned
+from ...core.simd import aligned_empty
 from ...corpus.trees import Sentences
 from ...dp.sparse.rules import Fanout, Lexical, Rules, starts
 from ...dp.sparse.semirings import MaxPlus
@@ -154,7 +154,7 @@ def _best_levels(grammar: Grammar) -> list[int]:
 
 
 def _table(spans: int, columns: int) -> np.ndarray:
-    table = aligned(spans * -(-columns // LANES) * LANES, np.float32)
+    table = aligned_empty(spans * -(-columns // LANES) * LANES, dtype=np.float32)
     table.fill(-np.inf)
     return table.reshape(spans, -1)
 

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ...core.checks import whole
 from ...core.errors import InputError
 from ..charts import ChartStructure, at_root, by_width, children, splits_of, whole_sentences
-from ..checks import Integers, alike, integers, require_count, require_range, require_shape
+from ..checks import Integers, alike, integers, require_range, require_shape
 from ..semirings import NEVER, Groups, Semiring
 from ..sparse.grammar import SparseGrammar
 from ..structure import Backend, Watched, labels_of, picked
@@ -57,7 +58,7 @@ class SparsePCFG(ChartStructure):
     ) -> None:
         require_shape("terminals", terminals, batch=None, n=None, symbols=None)
         batch, n, self._symbols = terminals.shape
-        require_count("start", start, least=0)
+        whole("start", start, least=0)
         if start >= self._symbols:
             raise InputError(f"start is {start}, but there are only {self._symbols} symbols.")
         self._start = int(start)

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, get_args
 import torch
 from torch import Tensor
 
+from ...core.checks import whole
 from ...core.errors import InputError
-from ..checks import require_count
 from ..semirings import NEVER
 
 Proposal = Literal["uniform", "local", "global", "mixed", "product"]
@@ -53,9 +53,9 @@ class StateSampler:
     generator: torch.Generator | None = None
 
     def __post_init__(self) -> None:
-        require_count("top", self.top, least=0)
-        require_count("sampled", self.sampled, least=0)
-        require_count("top + sampled", self.top + self.sampled)
+        whole("top", self.top, least=0)
+        whole("sampled", self.sampled, least=0)
+        whole("top + sampled", self.top + self.sampled)
         if self.proposal not in get_args(Proposal):
             raise InputError(
                 f"proposal is {self.proposal!r}, but must be one of {get_args(Proposal)}."

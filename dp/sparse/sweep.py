@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.simd import VECTOR_BYTES, aligned
+from ...core.simd import VECTOR_BYTES, aligned_empty
 from .passes import Layout, Runs, Scratch, Symbols, Unary, fill_inside, fill_outside
 from .rules import Fanout, Lexical, Rules, starts
 from .semirings import Semiring, SumProduct
@@ -142,7 +142,7 @@ class SparseChart:
         row[2:] = np.cumsum(np.arange(length, 0, -1)) * group
         sizes = np.where(rules.wide, row[-1], row[2]) + lanes
         self.layout = Layout(length, group, np.cumsum(sizes) - sizes, row)
-        self.inside = aligned(int(sizes.sum()), sweep.dtype)
+        self.inside = aligned_empty(int(sizes.sum()), dtype=sweep.dtype)
         self.inside.fill(zero)  # spare lanes read ahead, and even zero times a stray NaN is NaN
 
         self._leaves = np.full((rules.symbols, length * group + lanes), zero, sweep.dtype)
@@ -168,7 +168,7 @@ class SparseChart:
         """The arguments that both passes begin with."""
         sweep = self.sweep
         size = sweep.rules.symbols * sweep.lanes
-        vectors = aligned(2 * size + 2 * sweep.longest_run * sweep.lanes, sweep.dtype)
+        vectors = aligned_empty(2 * size + 2 * sweep.longest_run * sweep.lanes, dtype=sweep.dtype)
         vectors.fill(sweep.semiring.zero)
         scratch = Scratch(*vectors[: 2 * size].reshape(2, -1), *vectors[2 * size :].reshape(2, -1))
         return sweep.semiring, sweep.symbols, sweep.runs, unary, self.layout, scratch, self._mask
@@ -249,7 +249,7 @@ class SparseChart:
         return self.layout.base[rules.start] + self.layout.row[length] + lane
 
     def _fill_outside(self, uses: np.ndarray) -> np.ndarray:
-        outside = aligned(len(self.inside), self.sweep.dtype)
+        outside = aligned_empty(len(self.inside), dtype=self.sweep.dtype)
         outside.fill(self.sweep.semiring.zero)
         for lane in range(self.layout.group):
             if (slot := self._root_slot(lane)) is not None:

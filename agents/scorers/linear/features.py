@@ -4,7 +4,6 @@ from itertools import chain
 
 import numpy as np
 
-from ....core.kernels import inline_kernel, kernel
 from ....corpus.trees import Sentences
 from ....grammar import Grammar
 
@@ -45,37 +44,3 @@ def feature_keys(grammar: Grammar, sentences: Sentences, unk_threshold: int = 0)
             key[:] = key * sizes[kind] + padded[kind][boundary_at + offset]
         key[:] = key * 64 + number
     return np.ascontiguousarray(keys.T)
-
-
-@inline_kernel
-def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
-    """Where a key is in an open-addressed table, or would go."""
-    slot = (key * 0x2545F4914F6CDD1D >> 32) & len(slots) - 1
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = slot + 1 & len(slots) - 1
-    return slot
-
-
-@kernel
-def _store(slots: np.ndarray, keys: np.ndarray) -> None:
-    for row in range(len(keys)):
-        slots[_slot(slots, keys, keys[row])] = row
-
-
-@kernel
-def _look_up(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray, rows: np.ndarray) -> None:
-    for index in range(len(wanted)):
-        rows[index] = slots[_slot(slots, keys, wanted[index])]
-
-
-class KeyTable:
-    def __init__(self, keys: np.ndarray) -> None:
-        self._keys = keys
-        self._slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
-        _store(self._slots, keys)
-
-    def rows(self, wanted: np.ndarray) -> np.ndarray:
-        """Each key's place among the known ones, or -1."""
-        rows = np.empty(wanted.shape, np.int32)
-        _look_up(self._slots, self._keys, wanted.ravel(), rows.ravel())
-        return rows

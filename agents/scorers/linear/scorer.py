@@ -3,11 +3,12 @@
 import numpy as np
 
 from ....core.kernels import vector_kernel
+from ....core.key_table import find_rows, key_table
 from ....core.saving import Saved, require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from ....grammar import Grammar
-from .features import KeyTable, feature_keys
+from .features import feature_keys
 
 _WIDTHS = 32
 _UPDATE_RATE = 1e-4
@@ -41,14 +42,14 @@ class LinearScorer:
         self.keys = keys  # the feature of each row of `weights`
         self.weights = weights  # (features, labels + phrase labels): to begin here, then to end
         self.width = width
-        self._table = KeyTable(keys)
+        self._table = key_table(keys)
 
     @property
     def labels(self) -> list[str]:
         return self.grammar.labels
 
     def rows(self, sentences: Sentences, unk_threshold: int = 0) -> np.ndarray:
-        return self._table.rows(feature_keys(self.grammar, sentences, unk_threshold))
+        return find_rows(self._table, feature_keys(self.grammar, sentences, unk_threshold))
 
     def tables(self, sentences: Sentences) -> SpanTables:
         rows = self.rows(sentences)

@@ -180,7 +180,9 @@ def test_bad_indices_and_shapes_are_refused():
 
 
 def test_posteriors_do_not_depend_on_what_memory_held(sample_grammar, sample_dev, monkeypatch):
-    monkeypatch.setattr(sparse_sweep, "aligned", lambda size, dtype: np.full(size, np.nan, dtype))
+    monkeypatch.setattr(
+        sparse_sweep, "aligned_empty", lambda size, dtype: np.full(size, np.nan, dtype)
+    )
     posteriors = Posteriors(sample_grammar)
     for tree in sample_dev[:20]:
         ((_, sums),) = posteriors.sums([sample_grammar.axioms(tree.leaves())])
