@@ -53,7 +53,7 @@ def in_order(
 def over_ranks(
     work: Callable[[Item], Result], items: Iterator[Item], ranks: ProcessGroup
 ) -> Iterator[Result]:
-    """The same in a group. Only its main rank's items are read, and every rank must run this out."""
+    """In a group: only the main rank's items are read, and every rank must run this out."""
     while True:
         hands = None
         if ranks.is_main:

@@ -68,10 +68,10 @@ def _progress(chart: Chart, window: Window, out: np.ndarray) -> None:
 class Episode:
     """What an observation object is given, and what an environment's `episode` is."""
 
-    def __init__(self, config: EnvConfig) -> None:
-        self._config = config
-        self._space = Workspace(config.rules, _USUAL)
-        self._window = new_window(config.window)
+    def __init__(self, task: EnvConfig) -> None:
+        self._config = task
+        self._space = Workspace(task.rules, _USUAL)
+        self._window = new_window(task.window)
         self.words: list[str] = []
 
     @property

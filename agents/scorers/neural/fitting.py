@@ -13,7 +13,7 @@ from ....corpus.trees import Sentences
 from ....nn.loop import all_reduce_gradients, train_epochs
 from .encoder import lengths_of
 from .network import Network
-from .optimizers import make_optimizers
+from .optimizers import make_optimizers, sparse_tables
 
 _BATCH_WORDS = 1500
 _LEAST_BATCHES = 16  # in an epoch, so that a small treebank still gets enough steps
