@@ -62,7 +62,7 @@ def train_epochs(
         backward: sets the gradients for a batch.
         notes: the caller's own state, which is saved with the network and restored in place.
     """
-    peaks = [(group, group["lr"]) for each in optimizers for group in each.param_groups]
+    peaks = [group["lr"] for each in optimizers for group in each.param_groups]
 
     def restore(state: dict[str, Any]) -> int:
         torch_state.restore(network, optimizers, state)
@@ -74,8 +74,10 @@ def train_epochs(
 
     for epoch in resumable_epochs(epochs, checkpoint, restore, capture):
         network.train()
+        # Restoring an optimizer replaces its groups.
+        groups = [group for each in optimizers for group in each.param_groups]
         for batch, share in schedule(epoch):
-            for group, peak in peaks:
+            for group, peak in zip(groups, peaks, strict=True):
                 group["lr"] = peak * share
             backward(batch)
             for optimizer in optimizers:
