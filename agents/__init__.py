@@ -1,8 +1,31 @@
 """Priorities, the searches that use them, their trainers, and `Parser`."""
 
+from ..core.saving import Saved
+from ..engine.chart import Decoded
+from ..engine.spans import SpanTables
+from ..engine.user_features import register_feature
 from .parser.parser import Analysis, Parser
 from .priority import Priority
+from .scorers.base import SpanScorer
+from .scorers.registry import register_scorer
+from .search.base import Search
+from .search.registry import register_search
 from .training.settings import Epoch, TrainingSettings
 from .training.train import train
 
-__all__ = ["Analysis", "Epoch", "Parser", "Priority", "TrainingSettings", "train"]
+__all__ = [
+    "Analysis",
+    "Decoded",
+    "Epoch",
+    "Parser",
+    "Priority",
+    "Saved",
+    "Search",
+    "SpanScorer",
+    "SpanTables",
+    "TrainingSettings",
+    "register_feature",
+    "register_scorer",
+    "register_search",
+    "train",
+]

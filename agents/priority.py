@@ -1,6 +1,5 @@
 """A priority function, and the agenda search that follows it."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.saving import Saved, require
+from ..core.saving import Saved
 from ..engine.batch import BOUNDS
 from ..engine.greedy import UNLIMITED
 from ..engine.weights import EFFORT, LOWEST, weight_vector
 from ..grammar import Grammar
 from .scorers.base import SpanScorer
+from .scorers.registry import scorer_from_saved, scorer_to_saved
 from .window_policy import WindowPolicy
 
 
@@ -23,7 +23,7 @@ class Priority:
 
     Attributes:
         weights: by name; docs/priorities.md lists them.
-        scorer: the linear or neural model behind the features `span` and `below`.
+        scorer: the `SpanScorer` behind the features `span` and `below`.
         bounds: the outside estimate behind the feature `bound`: context, projected or posterior.
         budget: the most pops a word.
         origin: how it was trained.
@@ -46,10 +46,10 @@ class Priority:
 
     @property
     def kind(self) -> str:
-        """`neural` or `linear` by its span scorer, `paper` with none, or `ppo` with a chooser."""
+        """Its span scorer's, such as `linear`; `paper` with none, or `ppo` with a chooser."""
         if self.chooser is not None:
             return "ppo"
-        return "paper" if self.scorer is None else self.scorer.kind
+        return "paper" if self.scorer is None else getattr(self.scorer, "kind", "custom")
 
     def with_effort(self, effort: float) -> "Priority":
         """Stop later and prune less, by `effort` units of priority; or the reverse if negative."""
@@ -73,13 +73,17 @@ class Priority:
         saved = Saved("priority", fields | {"origin": self.origin}, {})
         if self.chooser is not None:
             saved = saved.with_part("chooser", self.chooser.to_saved())
-        return saved if self.scorer is None else saved.with_part("scorer", self.scorer.to_saved())
+        return (
+            saved
+            if self.scorer is None
+            else saved.with_part("scorer", scorer_to_saved(self.scorer))
+        )
 
     @classmethod
     def from_saved(cls, saved: Saved, grammar: Grammar, encoder: Any = None) -> "Priority":
         fields, scorer = saved.fields, None
         if "scorer" in fields:
-            scorer = _scorer_from_saved(saved.part("scorer"), grammar, encoder)
+            scorer = scorer_from_saved(saved.part("scorer"), grammar, encoder)
         return cls(
             dict(fields["weights"]),
             scorer,
@@ -88,14 +92,3 @@ class Priority:
             fields["origin"],
             WindowPolicy.from_saved(saved.part("chooser")) if "chooser" in fields else None,
         )
-
-
-def _scorer_from_saved(saved: Saved, grammar: Grammar, encoder: Any) -> SpanScorer:
-    require(saved.kind in ("linear", "neural"), f"there is no span scorer of kind {saved.kind!r}")
-    if saved.kind == "linear":
-        from .scorers.linear.scorer import LinearScorer
-
-        return LinearScorer.from_saved(saved, grammar)
-    from .scorers.neural.scorer import NeuralScorer
-
-    return NeuralScorer.from_saved(saved, copy.deepcopy(encoder))

@@ -8,7 +8,8 @@ import typer
 
 from ..core.distributed import process_group
 from .launch import together
-from .options import Jobs, Limit, Treebank, progress_bar
+from .options import Code, Jobs, Limit, Treebank, progress_bar
+from .user_code import import_code
 
 if TYPE_CHECKING:
     from ..eval import Curve
@@ -29,8 +30,10 @@ def curve(
     max_length: Annotated[int, typer.Option(min=1, help="Leave out sentences of more words.")] = 40,
     limit: Limit = None,
     jobs: Jobs = 1,
+    code: Code = None,
 ) -> None:
     """Draw F1 against pops and seconds, beside the baselines."""
+    import_code(code)
     models = model + (more_models or [])
     together(partial(_draw, treebank, models, search, max_length, limit, out), jobs, treebank)
 

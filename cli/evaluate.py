@@ -10,6 +10,7 @@ import typer
 from ..core.distributed import process_group
 from .launch import together
 from .options import (
+    Code,
     Device,
     Effort,
     Jobs,
@@ -23,6 +24,7 @@ from .options import (
     open_parser,
     progress_bar,
 )
+from .user_code import import_code
 
 if TYPE_CHECKING:
     from ..agents import Parser
@@ -40,8 +42,10 @@ def evaluate(
     limit: Limit = None,
     jobs: Jobs = 1,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    code: Code = None,
 ) -> None:
     """Parse a treebank's words, and report accuracy and cost."""
+    import_code(code)
     opening = partial(open_parser, model, search, settings, effort, device, tagger)
     work = partial(_evaluate, opening, treebank, max_length, limit, as_json)
     together(work, jobs, treebank, device)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from ..core import InputError
 from ..core.distributed import ProcessGroup, using_group
+from .user_code import IMPORTED
 from .workers import WORKER_DIED, become_worker, one_thread_each, starting_workers
 
 Result = TypeVar("Result")
@@ -80,7 +81,9 @@ def _lead(work: Callable[[], None], jobs: int) -> None:
         with starting_workers():
             for rank in range(1, jobs):
                 near, far = context.Pipe()
-                helper = context.Process(target=_help, args=(work, _Pipes(rank, jobs, [far])))
+                helper = context.Process(
+                    target=_help, args=(work, _Pipes(rank, jobs, [far]), IMPORTED)
+                )
                 helper.start()
                 far.close()
                 pipes.append(near)
@@ -93,8 +96,8 @@ def _lead(work: Callable[[], None], jobs: int) -> None:
             helper.join()
 
 
-def _help(work: Callable[[], None], group: _Pipes) -> None:
-    become_worker()
+def _help(work: Callable[[], None], group: _Pipes, code: list[Path]) -> None:
+    become_worker(code)
     try:
         with using_group(group):
             work()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,6 +37,13 @@ MaxLength = Annotated[int | None, typer.Option(min=1, help="Leave out sentences 
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the first so many that remain.")]
 Jobs = Annotated[int, typer.Option(min=1, max=1024, help="Processes to work in.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside --out.")]
+Code = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="A Python file to run first, which registers your features, scorers or searches.",
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the result.")]
 
 

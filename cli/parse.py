@@ -17,9 +17,21 @@ import typer
 from ..core import InputError
 from ..core.distributed import ProcessGroup, process_group, using_group
 from .launch import is_launched, together
-from .options import Device, Effort, Jobs, Model, Resume, Search, SearchOptions, Tagger, open_parser
+from .options import (
+    Code,
+    Device,
+    Effort,
+    Jobs,
+    Model,
+    Resume,
+    Search,
+    SearchOptions,
+    Tagger,
+    open_parser,
+)
 from .resuming import resumable
 from .sentences import Sentence, raw_sentences
+from .user_code import IMPORTED, import_code
 from .workers import in_order, over_ranks
 
 if TYPE_CHECKING:
@@ -70,8 +82,10 @@ def parse(
     as_json: Annotated[
         bool, typer.Option("--json", help="Write each tree with its status and cost.")
     ] = False,
+    code: Code = None,
 ) -> None:
     """Parse sentences, and write one tree a line."""
+    import_code(code)
     if resume and out is None:
         raise InputError("--resume needs the --out of the run that stopped")
     opening = partial(open_parser, model, search, settings, effort, device, tagger)
@@ -149,7 +163,7 @@ def _run(model: str, tagger: str | None, *settings: object) -> str:
     from ..core.checkpoint import fingerprint
     from ..core.saving import BUNDLED
 
-    files = [Path(BUNDLED.get(model, model)), *([Path(tagger)] if tagger else [])]
+    files = [Path(BUNDLED.get(model, model)), *([Path(tagger)] if tagger else []), *IMPORTED]
     return fingerprint([sha256(file.read_bytes()).hexdigest() for file in files], settings)
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .options import Model
+from .options import Code, Model
+from .user_code import import_code
 
 
 def trace(
@@ -19,8 +20,10 @@ def trace(
             show_default="fom, or ucs if the model has no priority",
         ),
     ] = None,
+    code: Code = None,
 ) -> None:
     """Write a page that steps through the pops of two policies, side by side."""
+    import_code(code)
     from ..agents import Parser
     from ..agents.search.registry import SEARCHES
     from ..corpus.lines import split_tokens

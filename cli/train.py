@@ -10,8 +10,9 @@ import typer
 from ..core import InputError
 from ..core.distributed import process_group
 from .launch import refuse_launch, together
-from .options import Jobs, Model, Resume, Seed, Treebank, progress_bar
+from .options import Code, Jobs, Model, Resume, Seed, Treebank, progress_bar
 from .resuming import resumable
+from .user_code import import_code
 
 if TYPE_CHECKING:
     from ..agents import Epoch
@@ -21,12 +22,17 @@ def train(
     treebank: Treebank,
     model: Model,
     out: Annotated[Path, typer.Option(help="Where to save the model.")],
-    priority: Annotated[str, typer.Option(help="linear or neural.")] = "linear",
+    priority: Annotated[
+        str, typer.Option(help="linear or neural, or the kind of your own scorer.")
+    ] = "linear",
     alpha: Annotated[
         float, typer.Option(help="The worth of a pop a word, in accuracy from 0 to 1.")
     ] = 0.001,
     seed: Seed = 0,
-    features: Annotated[str, typer.Option(help="For a linear priority: rich or paper.")] = "rich",
+    features: Annotated[
+        str,
+        typer.Option(help="rich, or paper if linear; then, after commas, features of your own."),
+    ] = "rich",
     bounds: Annotated[
         str | None,
         typer.Option(help="An outside estimate as a feature: context, projected or posterior."),
@@ -55,8 +61,10 @@ def train(
     ] = False,
     jobs: Jobs = 1,
     resume: Resume = False,
+    code: Code = None,
 ) -> None:
     """Train a priority by δ-oracle policy gradient."""
+    import_code(code)
     from ..agents import TrainingSettings
     from ..agents import train as train_by_gradient
     from ..grammar.pcfg import refuse_notation

@@ -9,10 +9,12 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
 from multiprocessing import active_children, get_context, parent_process
+from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
 from ..core.distributed import ProcessGroup
+from .user_code import IMPORTED, import_code
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +28,7 @@ def in_order(
     make: Callable[[], Callable[[Item], Result]], items: Iterable[Item], jobs: int
 ) -> Iterator[Result]:
     """Each worker calls `make` once, and then its result on items. `make` must pickle."""
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (make,))
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (make, IMPORTED))
     pending: deque[Future[Result]] = deque()
     others = set(active_children())
 
@@ -92,19 +94,20 @@ def starting_workers() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def become_worker() -> None:
-    """Never outlive the parent."""
+def become_worker(code: list[Path]) -> None:
+    """Never outlive the parent, and know what it knows of the user's code."""
 
     def follow(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
     Thread(target=follow, args=(parent_process(),), daemon=True).start()
+    import_code(code)
 
 
-def _start(make: Callable[[], Any]) -> None:
+def _start(make: Callable[[], Any], code: list[Path]) -> None:
     global _work
-    become_worker()
+    become_worker(code)
     _work = make()
 
 

@@ -21,3 +21,12 @@ def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
 def require_setting(holds: bool, name: str, value: object, rule: str) -> None:
     if not holds:
         raise InputError(f"{name} is {value}, but it must be {rule}.")
+
+
+def register(registry: dict[str, Any], what: str, name: str, function: Any, home: str) -> None:
+    """A name may be registered again, unless it is one of those that the module `home` defines."""
+    if not (isinstance(name, str) and name and callable(function)):
+        raise InputError(f"a {what} needs a name and a function, not {name!r} and {function!r}")
+    if getattr(registry.get(name), "__module__", None) == home:
+        raise InputError(f"the {what} {name!r} is built in; choose another name for yours")
+    registry[name] = function

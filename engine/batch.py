@@ -1,21 +1,24 @@
 """Sentences, with everything that is computed once a sentence, as flat arrays."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
 from ..corpus.trees import Sentences
 from ..grammar import Grammar
 from ..grammar.lexicon import Axioms
-from .spans import NO_TABLE, SpanTables
-from .weights import CASES
+from .spans import NO_TABLE, SpanTables, checked_tables, require_labels
+from .user_features import feature_table
+from .weights import CASES, user_features
 
 # The outside estimates that can fill the feature `bound`, and their classes in grammar.bounds.
 BOUNDS = {"context": "ContextBounds", "projected": "ProjectedBounds", "posterior": "Posteriors"}
+
+_NO_FEATURES = NO_TABLE, np.zeros((0, 0), np.int32)
 
 NO_MARK, COMMA, OPENING, CLOSING, OTHER_MARK = range(5)
 _MARKS = {",": COMMA, ";": COMMA}
@@ -46,6 +49,8 @@ class Batch(NamedTuple):
     spans: SpanTables  # with `output` transposed
     bounds: np.ndarray  # float32, with rows like `SpanTables.dense`; or NO_TABLE
     bound_column: np.ndarray  # int32 (symbols,)
+    user_values: np.ndarray  # float32, with the same rows; or NO_TABLE
+    user_column: np.ndarray  # int32 (registered features, labels)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -63,13 +68,21 @@ def word_traits(word: str) -> int:
 
 
 class Preprocessor:
-    """Makes batches for a grammar, with a span scorer's tables and a named outside estimate."""
+    """Makes batches for a grammar, with what weights of these names need, a span scorer's tables
+    and a named outside estimate.
+    """
 
     def __init__(
-        self, grammar: Grammar, scorer: Any = None, bounds: str | None = None, device: str = "cpu"
+        self,
+        grammar: Grammar,
+        weights: Iterable[str],
+        scorer: Any = None,
+        bounds: str | None = None,
+        device: str = "cpu",
     ) -> None:
-        if scorer is not None and scorer.labels != grammar.labels:
-            raise InputError("the priority was trained for a grammar with other labels")
+        if scorer is not None:
+            require_labels(scorer, grammar)
+        self._features = user_features(weights)
         self.grammar, self.scorer, self._bounds = grammar, scorer, None
         if bounds is not None:
             from ..grammar import bounds as estimates
@@ -91,9 +104,10 @@ class Preprocessor:
         span_counts = lengths * (lengths + 1)
         index["first_span"] = span_counts.cumsum() - span_counts
 
-        spans = SpanTables() if self.scorer is None else self.scorer.tables(sentences)
-        _check_shapes(spans, grammar, len(words) + len(sentences), int(span_counts.sum()))
-        spans = spans._replace(output=spans.output.T)
+        spans = (
+            SpanTables() if self.scorer is None else checked_tables(self.scorer, grammar, sentences)
+        )
+        spans = spans._replace(output=np.ascontiguousarray(spans.output.T))
         table, column = NO_TABLE, np.zeros(0, np.int32)
         if self._bounds is not None:
             found = self._bounds([_slice(axioms, *ends) for ends in pairwise(word_starts)])
@@ -103,9 +117,14 @@ class Preprocessor:
             _boundaries(grammar, words, axioms, lengths),
             np.array(axioms.symbols, np.int32),
             np.array(axioms.logp, np.float64),
-            SpanTables(*(np.require(array, np.float32, ["C", "W"]) for array in spans)),
+            spans,
             np.require(table, np.float32, ["C", "W"]),
             np.array(column, np.int32),
+            *(
+                feature_table(self._features, grammar, sentences)
+                if self._features
+                else _NO_FEATURES
+            ),
         )
 
 
@@ -145,22 +164,3 @@ def _slice(axioms: Axioms, start: int, end: int) -> Axioms:
         axioms.unigram[start:end],
         axioms.best_tag[start:end],
     )
-
-
-def _check_shapes(spans: SpanTables, grammar: Grammar, boundaries: int, span_rows: int) -> None:
-    """Kernels do not check bounds, and these tables may come from a user's network."""
-    labels, hidden = len(grammar.labels), len(spans.output)
-    wanted = {
-        "begin": (boundaries, labels),
-        "end": (boundaries, labels),
-        "width": (len(spans.width), labels),
-        "left": (boundaries, hidden),
-        "right": (boundaries, hidden),
-        "output": (hidden, grammar.phrase_count),
-        "dense": (span_rows, labels),
-    }
-    for name, shape in wanted.items():
-        table = getattr(spans, name)
-        is_needed = len(table) > 0 or (hidden > 0 and name in ("left", "right"))
-        if is_needed and table.shape != shape:
-            raise ValueError(f"The span table {name!r} has shape {table.shape}, not {shape}.")

@@ -14,6 +14,7 @@ from .weights import (
     CASE_COUNT,
     FEATURE_COUNT,
     FIRST_CASE,
+    FIRST_USER,
     INSIDE,
     NEXT_TAG,
     PREVIOUS_TAG,
@@ -61,7 +62,7 @@ def span_features(
     out[BIAS + 10] = closing.commas > opening.commas
     out[BIAS + 11] = closing.other_marks > opening.other_marks
     out[BIAS + 12] = closing.depth != opening.depth
-    for feature in range(FIRST_CASE, FEATURE_COUNT):
+    for feature in range(FIRST_CASE, FIRST_USER):
         out[feature] = 0.0
     out[FIRST_CASE + opening.case] = 1.0
     if start > 0:
@@ -95,8 +96,13 @@ def item_features(chart: Chart, rules: RuleIndex, batch: Batch, push: int, out: 
     out[PREVIOUS_TAG] = rules.context[previous, symbol]
     out[NEXT_TAG] = rules.context[following, symbol]
     out[BOUND] = 0.0
+    for slot in range(FIRST_USER, FEATURE_COUNT):
+        out[slot] = 0.0
+    row = batch.sentences[status.sentence].first_span + chart.cells[item.cell].at
+    for slot in range(len(batch.user_column)):
+        column = batch.user_column[slot, rules.label_of[symbol]]
+        out[FIRST_USER + slot] = batch.user_values[row, column]
     if len(batch.bounds):
-        row = batch.sentences[status.sentence].first_span + chart.cells[item.cell].at
         outside = unigram(batch, first, 0, status.length) - covered
         out[BOUND] = max(batch.bounds[row, batch.bound_column[symbol]] - outside, _HOPELESS)
 

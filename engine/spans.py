@@ -1,8 +1,12 @@
 """The tables from which the engine scores a labelled span."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from ..core.errors import InputError
+from ..corpus.trees import Sentences
+from ..grammar import Grammar
 
 NO_TABLE = np.zeros((0, 0), np.float32)
 
@@ -25,3 +29,42 @@ class SpanTables(NamedTuple):
     right: np.ndarray = NO_TABLE  # (boundaries, hidden)
     output: np.ndarray = NO_TABLE  # (hidden, phrase labels)
     dense: np.ndarray = NO_TABLE  # (sum of n * (n + 1), labels); a sentence's row i * (n + 1) + j
+
+
+def _name(scorer: Any) -> str:
+    return f"the scorer {getattr(scorer, 'kind', type(scorer).__name__)!r}"
+
+
+def require_labels(scorer: Any, grammar: Grammar) -> None:
+    if (labels := list(scorer.labels)) != grammar.labels:
+        unknown = [label for label in labels if label not in grammar.labels]
+        cause = f"this one has no {unknown[0]!r}" if unknown else "list `grammar.labels` in order"
+        raise InputError(f"{_name(scorer)} is for a grammar with other labels: {cause}")
+
+
+def checked_tables(scorer: Any, grammar: Grammar, sentences: Sentences) -> SpanTables:
+    """A scorer's tables, fit for kernels, which check nothing."""
+    given = scorer.tables(sentences)
+    if not isinstance(given, SpanTables):
+        raise InputError(f"{_name(scorer)} gave a {type(given).__name__}, not SpanTables")
+    spans = SpanTables(*(np.require(np.atleast_1d(t), np.float32, ["C", "W"]) for t in given))
+    lengths = np.fromiter(map(len, sentences), np.int64)
+    boundaries, labels, hidden = int((lengths + 1).sum()), len(grammar.labels), len(spans.output)
+    wanted = {
+        "begin": (boundaries, labels),
+        "end": (boundaries, labels),
+        "width": (len(spans.width), labels),
+        "left": (boundaries, hidden),
+        "right": (boundaries, hidden),
+        "output": (hidden, grammar.phrase_count),
+        "dense": (int(lengths @ (lengths + 1)), labels),
+    }
+    for name, shape in wanted.items():
+        table = getattr(spans, name)
+        if not len(table) and not (hidden and name in ("left", "right")):
+            spans = spans._replace(**{name: NO_TABLE})
+        elif table.shape != shape:
+            raise InputError(f"{_name(scorer)}: its {name!r} has shape {table.shape}, not {shape}")
+        elif not (top := table.max(initial=0)) < np.inf:
+            raise InputError(f"{_name(scorer)} gave {top} in its table {name!r}")
+    return spans

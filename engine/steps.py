@@ -16,7 +16,7 @@ from .weights import (
     BELOW,
     BIAS,
     BOUND,
-    FEATURE_COUNT,
+    FIRST_USER,
     FLOOR,
     INSIDE,
     LABEL_BEAM,
@@ -39,7 +39,7 @@ def span_base(chart: Chart, batch: Batch, weights: np.ndarray, start: int, end: 
     covered = unigram(batch, status.first, start, end)
     # The unigram terms nearly cancel, so they are kept out of the single-precision scratch.
     base = weights[BIAS] + (weights[BIAS + 1] - weights[INSIDE]) * covered
-    for feature in range(BIAS + 2, FEATURE_COUNT):
+    for feature in range(BIAS + 2, FIRST_USER):
         base += weights[feature] * chart.scratch[feature]
     if len(batch.bounds):
         base -= weights[BOUND] * (unigram(batch, status.first, 0, status.length) - covered)
@@ -102,12 +102,17 @@ def rate_block(
     prior = rules.context[0][low:high]
     before, after = rules.context[previous][low:high], rules.context[following][low:high]
     own = float32(weights[SPAN] * squash(chart.span_scores[cell, label]))
+    row = batch.sentences[status.sentence].first_span + at
+    for slot in range(len(batch.user_column)):
+        own += float32(
+            weights[FIRST_USER + slot] * batch.user_values[row, batch.user_column[slot, label]]
+        )
     by_prior = float32(weights[PRIOR])
     by_before, by_after = float32(weights[PREVIOUS_TAG]), float32(weights[NEXT_TAG])
     for k in range(len(heuristic)):
         heuristic[k] = own + by_prior * prior[k] + by_before * before[k] + by_after * after[k]
     if len(batch.bounds) and weights[BOUND] != 0:
-        bounds = batch.bounds[batch.sentences[status.sentence].first_span + at]
+        bounds = batch.bounds[row]
         for k in range(len(heuristic)):
             bound = bounds[batch.bound_column[low + k]]
             # An item that no parse can hold is never pushed, whatever the sign of the weight.

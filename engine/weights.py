@@ -4,7 +4,8 @@ An item's priority is the dot product of its features with the first `FEATURE_CO
 The rest say when to stop, what not to push, and which of two derivations is the better.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,10 @@ SPAN_FEATURES = (
     "unbalanced_brackets",
     *(f"{word}_is_{case}" for word in ("first", "previous", "next") for case in CASES),
 )
-FEATURES = ITEM_FEATURES + SPAN_FEATURES
+# Places for the registered features that a priority names, in alphabetical order.
+USER_SLOTS = tuple(f"<user {slot}>" for slot in range(16))
+FEATURES = ITEM_FEATURES + SPAN_FEATURES + USER_SLOTS
+REGISTERED: dict[str, Any] = {}  # by `register_feature`
 # Once a parse exists, stopping competes with the agenda's items under a priority of its own.
 STOP_FEATURES = (
     "stop_parse",  # the priority of the best parse so far
@@ -60,6 +64,7 @@ FEATURE_COUNT = len(FEATURES)
 CASE_COUNT = len(CASES)
 INSIDE, BELOW, SPAN, PRIOR, PREVIOUS_TAG, NEXT_TAG, BOUND = range(len(ITEM_FEATURES))
 BIAS = NAMES.index("bias")
+FIRST_USER = NAMES.index(USER_SLOTS[0])
 FIRST_CASE = NAMES.index("first_is_lower")
 STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT = map(NAMES.index, STOP_FEATURES)
 FLOOR, BEAM, LABEL_BEAM, SPAN_FLOOR, MARGIN = map(NAMES.index, THRESHOLDS)
@@ -79,19 +84,40 @@ A_STAR = {"inside": 1.0, "bound": 1.0}
 FIGURE_OF_MERIT = {"inside": 1.0, "prior": 1.0}
 
 
+def user_features(names: Iterable[str]) -> list[str]:
+    """Those of some weights' names that users have registered."""
+    built_in = [name for name in NAMES if name not in USER_SLOTS]
+    own = sorted({*names} - {*built_in}, key=str)
+    for name in own:
+        if name not in REGISTERED:
+            raise InputError(
+                f"There is no weight {name!r}. If it is your own feature, call register_feature "
+                f"first, or give --code FILE to a command. Or choose from "
+                f"{', '.join([*REGISTERED, *built_in])}."
+            )
+    if len(own) > len(USER_SLOTS):
+        raise InputError(f"A priority takes {len(USER_SLOTS)} registered features, not {len(own)}.")
+    return own
+
+
+def vector_names(weights: Iterable[str]) -> tuple[str, ...]:
+    """`NAMES`, with these weights' registered features in their slots."""
+    own = user_features(weights)
+    return (*NAMES[:FIRST_USER], *own, *NAMES[FIRST_USER + len(own) :])
+
+
 def weight_vector(weights: Mapping[str, float]) -> np.ndarray:
     """The array that kernels take. A weight that is not named has no effect."""
+    names = vector_names(weights)
     for name, value in weights.items():
-        if name not in NAMES:
-            raise InputError(f"There is no weight {name!r}. Choose from {', '.join(NAMES)}.")
         if not np.isfinite(value) and value != _DEFAULTS.get(name):
             raise InputError(f"The weight {name!r} is {value}; it must be finite.")
         if name in LOWEST and value < 0:
             raise InputError(f"The weight {name!r} is {value}; it cannot be negative.")
-    return np.array([weights.get(name, _DEFAULTS.get(name, 0.0)) for name in NAMES], np.float64)
+    return np.array([weights.get(name, _DEFAULTS.get(name, 0.0)) for name in names], np.float64)
 
 
-def named_weights(vector: np.ndarray) -> dict[str, float]:
-    """The inverse of `weight_vector`."""
-    pairs = zip(NAMES, vector.tolist(), strict=True)
-    return {name: value for name, value in pairs if value != _DEFAULTS.get(name, 0.0)}
+def named_weights(vector: np.ndarray, like: Iterable[str] = ()) -> dict[str, float]:
+    """The inverse of `weight_vector`, for weights with the registered features of `like`."""
+    pairs = zip(vector_names(like), vector.tolist(), strict=True)
+    return {k: value for k, value in pairs if k in REGISTERED or value != _DEFAULTS.get(k, 0.0)}

@@ -46,7 +46,7 @@ class EnvConfig:
             )
         self.weights = weight_vector(weights)
         self.rules = rule_index(grammar)
-        self._preprocess = Preprocessor(grammar, scorer, bounds)
+        self._preprocess = Preprocessor(grammar, weights, scorer, bounds)
 
     def prepare(self, words: Sequence[str], tags: Sequence[str] | None = None) -> Batch:
         return self._preprocess([words], None if tags is None else [tags], self.unk_threshold)

@@ -17,8 +17,18 @@ from ..engine.weights import FEATURES
 LIMIT = 10.0  # observations are clipped to this size
 
 # The priority's own features that a candidate shows, and what each is divided by.
-_DIVISORS = dict.fromkeys(FEATURES[:7], 5.0) | {"width": 20.0, "log_width": 2.0}
-_SHOWN = [name for name in FEATURES if name not in ("bias", "unigram")]
+# They are written out, since `-v0` must not change when the engine gains a feature.
+_ITEM = ("inside", "below", "span", "prior", "previous_tag", "next_tag", "bound")
+_DIVISORS = dict.fromkeys(_ITEM, 5.0) | {"width": 20.0, "log_width": 2.0}
+_SHOWN = (
+    *_ITEM, "touches_beginning", "touches_end", "width", "relative_width", "log_width", "one_word",
+    "starts_with_punctuation", "ends_with_punctuation", "holds_comma", "holds_other_punctuation",
+    "unbalanced_brackets",
+    *(
+        f"{word}_is_{case}" for word in ("first", "previous", "next")
+        for case in ("lower", "title", "upper", "digit", "symbol")
+    ),
+)  # fmt: skip
 CANDIDATE_FEATURES = (
     "behind_first",  # its priority, less the first candidate's
     "behind_span",  # less the best that was pushed over its span

@@ -118,7 +118,7 @@ class _Buffers(NamedTuple):
     steps: np.ndarray
     gold_waiting: np.ndarray
     random: np.ndarray
-    count: np.ndarray  # (1,): the steps taken
+    length: np.ndarray  # (1,): the steps taken
 
 
 @kernel
@@ -162,7 +162,7 @@ def _roll_out(
     for push in range(status.pushes):
         tree[len(tree) // 2 + push] = 0.0
     resum(tree, 0, status.pushes)
-    buffers.count[0] = count
+    buffers.length[0] = count
     return finish(chart, rules, batch)
 
 

@@ -1,16 +1,20 @@
-"""What a span scorer, linear or neural, owes the priority and the trainer."""
+"""What a span scorer owes the priority and the trainer."""
 
 from typing import Protocol
 
-import numpy as np
-
-from ...core.saving import Saved
 from ...corpus.trees import Sentences
 from ...engine.spans import SpanTables
 
 
 class SpanScorer(Protocol):
-    kind: str
+    """To be saved, it adds a `kind` that is registered, and `to_saved()`: a `Saved` of that kind,
+    which later steps do not change.
+
+    To be trained, it adds two methods. `update(sentences, spans, gradient)` takes one small step up
+    an objective: `spans` is int32 (k, 4), with an index into `sentences`, label, start and end, and
+    `gradient` is float32 (k,), the derivative by each span's score. `snapshot()` gives an
+    independent copy, which scores exactly as it will once saved and loaded.
+    """
 
     @property
     def labels(self) -> list[str]:
@@ -18,17 +22,3 @@ class SpanScorer(Protocol):
 
     def tables(self, sentences: Sentences) -> SpanTables:
         """Everything that is computed once a sentence, for a batch."""
-
-    def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
-        """Take one small step up an objective, given its derivatives by span scores.
-
-        Args:
-            spans: int32 (k, 4): index into `sentences`, label, start, end.
-            gradient: float32 (k,): the derivative by each span's score z.
-        """
-
-    def snapshot(self) -> "SpanScorer":
-        """An independent copy, which scores exactly as it will once saved and loaded."""
-
-    def to_saved(self) -> Saved:
-        """The weights, as a copy that later steps do not change."""

@@ -7,7 +7,7 @@ from ...engine.batch import Preprocessor
 from ...engine.chart import Decoded, Workspace
 from ...engine.greedy import search
 from ...engine.rules import rule_index
-from ...engine.weights import weight_vector
+from ...engine.weights import user_features, weight_vector
 from ...grammar import Grammar
 from ..priority import Priority
 
@@ -22,7 +22,9 @@ class AgendaSearch:
         self.priority = priority
         self.space = Workspace(rule_index(grammar))
         self._weights = weight_vector(priority.weights)
-        self.prepare = Preprocessor(grammar, priority.scorer, priority.bounds, device)
+        self.prepare = Preprocessor(
+            grammar, priority.weights, priority.scorer, priority.bounds, device
+        )
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         decoded = []
@@ -34,14 +36,16 @@ class AgendaSearch:
         return decoded
 
     def _batches(self, sentences: Sentences) -> Iterator[slice]:
-        # Bounds take a row for every span.
+        # Bounds, users' features and users' scorers take a row for every span.
         columns = len(
             self.grammar.symbols if self.priority.bounds == "context" else self.grammar.labels
         )
+        is_own = self.priority.kind not in ("paper", "linear", "neural")
+        has_rows = is_own or self.priority.bounds or user_features(self.priority.weights)
         first = words = cells = 0
         for index, sentence in enumerate(sentences):
             words += len(sentence)
-            cells += 0 if self.priority.bounds is None else len(sentence) ** 2 * columns
+            cells += len(sentence) ** 2 * columns if has_rows else 0
             if words >= _BATCH_WORDS or cells >= _BATCH_CELLS or index + 1 == len(sentences):
                 yield slice(first, index + 1)
                 first, words, cells = index + 1, 0, 0

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from inspect import signature
 from numbers import Real
 
+from ...core.checks import register
 from ...core.errors import InputError
 from ...dp.sparse.device_tables import require_gpu
 from ...engine.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
@@ -12,6 +14,7 @@ from ...grammar import Grammar
 from ..priority import Priority
 from .agenda import AgendaSearch
 from .base import Search
+from .checked import CheckedSearch
 from .window import WindowSearch
 
 
@@ -97,32 +100,49 @@ def _span_cky(grammar: Grammar, priority: Priority | None) -> Search:
     return SpanCky(grammar, priority.scorer)
 
 
-SEARCHES: dict[str, Callable[..., Search]] = {
-    "learned": _learned,
-    "cky": _cky,
-    "ucs": _uniform_cost,
-    "astar": _a_star,
-    "hastar": _hierarchical_a_star,
-    "fom": _figure_of_merit,
-    "beam": _beam_cky,
-    "coarse-to-fine": _coarse_to_fine,
-    "max-rule": _max_rule,
-    "span-cky": _span_cky,
-}
+SEARCHES: dict[str, Callable[..., Search]] = {}
+
+
+def register_search(name: str, make: Callable[..., Search]) -> None:
+    """Offer a search to `Parser` and `--search`, as `make(grammar, priority, **options)`.
+
+    The priority is None for a grammar alone. The options are `make`'s further parameters.
+    """
+    register(SEARCHES, "search", name, make, __name__)
+
+
+register_search("learned", _learned)
+register_search("cky", _cky)
+register_search("ucs", _uniform_cost)
+register_search("astar", _a_star)
+register_search("hastar", _hierarchical_a_star)
+register_search("fom", _figure_of_merit)
+register_search("beam", _beam_cky)
+register_search("coarse-to-fine", _coarse_to_fine)
+register_search("max-rule", _max_rule)
+register_search("span-cky", _span_cky)
 
 
 def make_search(
-    name: str, grammar: Grammar, priority: Priority | None, **options: object
+    name: str, grammar: Grammar, priority: Priority | None, /, **options: object
 ) -> Search:
     if name not in SEARCHES:
-        raise InputError(f"there is no search {name!r}; choose from {', '.join(SEARCHES)}")
-    known = SEARCHES[name].__kwdefaults__ or {}
+        raise InputError(
+            f"there is no search {name!r}; choose from {', '.join(SEARCHES)}. If it is your own, "
+            "call register_search first, or give --code FILE to a command."
+        )
+    make = SEARCHES[name]
+    parameters = [*signature(make).parameters.values()]
+    known = {each.name: each.default for each in parameters[2:]}
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters)
     for option, value in options.items():
-        if option not in known:
+        if option not in known and not takes_any:
             offered = ", ".join(known) or "none"
             raise InputError(f"the search {name!r} has no option {option!r}; it has {offered}")
-        if isinstance(known[option], float) and not isinstance(value, Real):
+        if isinstance(known.get(option), float) and not isinstance(value, Real):
             raise InputError(f"{option} is {value!r}, but must be a number")
+    if getattr(make, "__module__", None) != __name__:
+        return CheckedSearch(name, make(grammar, priority, **options), grammar)
     if options.get("device", "cpu") != "cpu":
         require_gpu(str(options["device"]))
-    return SEARCHES[name](grammar, priority, **options)
+    return make(grammar, priority, **options)

@@ -7,6 +7,7 @@ import numpy as np
 from ...core.kernels import float32, int64, kernel, vector_kernel
 from ...corpus.trees import Sentences
 from ...engine.chart import Decoded
+from ...engine.spans import checked_tables, require_labels
 from ...grammar import Grammar
 from ..scorers.all_spans import SpanBuffers, largest, one_word_scores, score_spans
 from ..scorers.base import SpanScorer
@@ -105,6 +106,7 @@ class SpanCky:
     """
 
     def __init__(self, grammar: Grammar, scorer: SpanScorer) -> None:
+        require_labels(scorer, grammar)
         self._grammar, self._scorer = grammar, scorer
         labels = len(grammar.labels)
         parent, child = grammar.unary.T
@@ -128,7 +130,7 @@ class SpanCky:
         return [decoded[k] for k in range(len(sentences))]
 
     def _batch(self, sentences: Sentences, tags: Sentences | None) -> list[Decoded]:
-        grammar, tables = self._grammar, self._scorer.tables(sentences)
+        grammar, tables = self._grammar, checked_tables(self._scorer, self._grammar, sentences)
         lengths = np.array([len(words) for words in sentences])
         size, phrases = int(lengths.max()) + 1, grammar.phrase_count
         buffers = SpanBuffers.of(tables, phrases, size)

@@ -13,7 +13,14 @@ import numpy as np
 from nltk import Tree
 
 from ...core.distributed import process_group
-from ...engine.weights import EFFORT, FEATURE_COUNT, NAMES, named_weights, weight_vector
+from ...engine.weights import (
+    EFFORT,
+    FEATURE_COUNT,
+    NAMES,
+    named_weights,
+    vector_names,
+    weight_vector,
+)
 from ...envs.reward import RewardFunction
 from ...grammar import Grammar
 from ...oracles.rollout import Mixture, Sampler
@@ -123,7 +130,9 @@ class PolicyTrainer:
     def epoch(self, start: Priority, number: int, progress: Callable[[int, int], None]) -> Priority:
         """The priority after epoch `number`, counted from 1. `start` is left as it is."""
         settings, rng = self.settings, np.random.default_rng([self.seed, number])
-        scorer = None if start.scorer is None else start.scorer.snapshot()
+        learns = hasattr(start.scorer, "update")
+        scorer: Any = start.scorer
+        scorer = scorer.snapshot() if learns else scorer
         agenda = AgendaSearch(self.grammar, replace(start, scorer=scorer))
         order = rng.permutation(len(self._practice))[: settings.sentences]
         trees = [self._practice[index] for index in order]
@@ -138,19 +147,19 @@ class PolicyTrainer:
         visited = []
         for first in range(0, len(trees), settings.batch_size):
             batch = Dataset(agenda, trees[first : first + settings.batch_size], self.reward)
-            gradient = policy_gradient(batch, weights, basis, mixture, rng, scorer is not None)
+            gradient = policy_gradient(batch, weights, basis, mixture, rng, learns)
             step = gradient.step
             if settings.explore:
                 step = step + _EXPLORATION_RATE * es_step(batch, weights, basis, rng)
             weights = within_bounds(weights + rate * step)
-            if scorer is not None:
+            if learns:
                 scorer.update(batch.sentences, gradient.spans, gradient.by_span)
             visited.append(weights)
             progress(first + len(batch), len(trees))
         # The mean of the steps is far less noisy than the last of them.
         weights[free] = np.mean(visited[len(visited) // 4 :], axis=0)[free]
-        scorer = None if scorer is None else scorer.snapshot()
-        return replace(start, weights=named_weights(weights), scorer=scorer)
+        scorer = scorer.snapshot() if learns else scorer
+        return replace(start, weights=named_weights(weights, start.weights), scorer=scorer)
 
     def _free(self, priority: Priority) -> np.ndarray:
         # The bias only does what the thresholds do already.
@@ -159,7 +168,8 @@ class PolicyTrainer:
         names += [name for name in NAMES[FEATURE_COUNT:] if np.isfinite(weights[NAMES.index(name)])]
         unused = ("accumulate",) if priority.scorer is None else ()
         left_out = (*self.settings.fixed, *unused)
-        return np.array([NAMES.index(name) for name in names if name not in left_out], np.int64)
+        places = vector_names(priority.weights)
+        return np.array([places.index(name) for name in names if name not in left_out], np.int64)
 
 
 def _best_effort(dataset: Dataset, weights: np.ndarray, free: np.ndarray) -> np.ndarray:

@@ -9,10 +9,11 @@ from scipy.special import expit
 
 from ...engine.weights import (
     FEATURE_COUNT,
-    FEATURES,
+    ITEM_FEATURES,
     NAMES,
     SPAN_FEATURES,
     named_weights,
+    user_features,
     weight_vector,
 )
 from ...envs.reward import Reward
@@ -62,13 +63,15 @@ _BUDGETS = {"paper": 5000, "linear": 1000, "neural": 300}  # pops a word
 
 def features_of(priority: Priority) -> list[str]:
     """The features that a priority of this kind weighs."""
+    known = ITEM_FEATURES + SPAN_FEATURES
     if priority.kind == "neural":
-        usual = [name for name in FEATURES if name in priority.weights or name not in _GROWING]
+        usual = [name for name in known if name in priority.weights or name not in _GROWING]
     elif priority.scorer is not None:
-        usual = [name for name in FEATURES if name != "bound"]
+        usual = [name for name in known if name != "bound"]
     else:
-        usual = [name for name in FEATURES if name in PAPER_FEATURES or name in priority.weights]
-    return usual + ["bound"] * (priority.bounds is not None and "bound" not in usual)
+        usual = [name for name in known if name in PAPER_FEATURES or name in priority.weights]
+    usual += ["bound"] * (priority.bounds is not None and "bound" not in usual)
+    return usual + user_features(priority.weights)
 
 
 def pretrain(
@@ -83,7 +86,7 @@ def pretrain(
     Those weights are fitted so that a priority is the log-odds that its item is gold. The scorer
     should not have been fitted on `trees`.
     """
-    kind = "paper" if scorer is None else scorer.kind
+    kind = Priority({}, scorer).kind
     start = _STARTS[kind] | ({} if bounds is None else {"bound": 0.1})
     if kind == "neural" and len(grammar.symbols) > len(grammar.labels):
         start |= _grammar_weights(0.1)  # nothing else tells a label's symbols apart

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
-from ...engine.weights import NAMES
+from ...engine.weights import user_features
 from ...oracles.schedule import DeltaSchedule
 
 _RELEASED = {"epochs", "delta", "explore", "fixed", "sentences", "batch_size", "temperature"}
@@ -49,8 +49,7 @@ class TrainingSettings:
                 raise InputError(f"{name} is {value}, but must be at least {least}")
         if not 0 < self.temperature < np.inf:
             raise InputError(f"temperature is {self.temperature}, but must be finite and above 0")
-        if unknown := [name for name in self.fixed if name not in NAMES]:
-            raise InputError(f"there is no weight {unknown[0]!r} to fix; choose from {NAMES}")
+        user_features(self.fixed)  # refuses a name that is neither built in nor registered
 
     def described(self) -> dict[str, Any]:
         """For a run's fingerprint. A later field is left out while it has its default, so that

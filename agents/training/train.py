@@ -14,6 +14,7 @@ from ...core.epochs import resumable_epochs
 from ...core.errors import InputError
 from ...core.saving import StrPath
 from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
+from ...engine.weights import REGISTERED
 from ...envs.reward import Reward, RewardFunction, choose_reward
 from ...grammar import Grammar
 from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, load_model
@@ -54,10 +55,11 @@ def train(
     Args:
         model: a grammar, or a parser. If that has a priority of the kind asked for, and no
             `encoder` is given, it is the start.
-        priority: `linear` or `neural`.
+        priority: `linear` or `neural`; or the `kind` of your own scorer, which `model` holds.
         alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
         reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
-        features: for a linear priority, `rich` or `paper`.
+        features: `rich`, or `paper` for a linear priority; then, after commas, any registered
+            features to add.
         bounds: an outside estimate as one more feature: `context`, `projected` or `posterior`.
         encoder: for a neural priority, a Hugging Face name or folder, or a `torch.nn.Module`.
         checkpoint: a file to keep the state in between epochs, and to go on from if it exists.
@@ -67,13 +69,15 @@ def train(
     Returns:
         The parser of the epoch with the best held-out reward.
     """
-    kind = _kind(priority, features, encoder)
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
     if seed < 0:
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
     grammar, given = load_model(model)
-    Priority({}, bounds=bounds)  # refuses a wrong name before the long work
+    kind, added = _kind(priority, features, encoder, given)
+    Priority(dict.fromkeys(added, 0.0), bounds=bounds)  # refuses a wrong name before the long work
+    if kind not in ("paper", "linear", "neural") and bounds is not None:
+        raise InputError("with a scorer of your own, give `bounds` to its Priority")
     trees = load_treebank(treebank, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
     _require_shared_labels(grammar, trees)
     scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
@@ -87,7 +91,7 @@ def train(
         "settings": settings.described(),
     }
     encoder_name = type(encoder).__name__ if callable(encoder) else encoder
-    run = run_of(trees, grammar, origin, kind, bounds, encoder_name, given and given.origin)
+    run = run_of(trees, grammar, origin, kind, bounds, encoder_name, given and given.origin, *added)
     scorer_stage, stage = (Checkpoint(checkpoint, name, run) for name in ("scorer", "policy"))
 
     def begin() -> Priority:
@@ -105,7 +109,9 @@ def train(
     state = Epochs(grammar, encoder, log)
     for number in resumable_epochs(1 + settings.epochs, stage, state.restore, state.capture):
         if number == 0:
-            current, delta = replace(begin(), origin=origin), None
+            start, delta = begin(), None
+            weights = dict.fromkeys(added, 0.0) | dict(start.weights)
+            current = replace(start, weights=weights, origin=origin)
         else:
             show = partial(progress, f"Epoch {number} of {settings.epochs}")
             current, delta = trainer.epoch(state.current, number, show), settings.delta(number - 1)
@@ -113,16 +119,27 @@ def train(
     return Parser(grammar, state.result())
 
 
-def _kind(priority: str, features: str, encoder: Encoder) -> str:
-    if priority not in ("linear", "neural"):
-        raise InputError(f"priority is {priority!r}, but must be linear or neural")
-    if features not in ("rich", "paper"):
-        raise InputError(f"features is {features!r}, but must be rich or paper")
-    if priority == "linear" and encoder is not None:
+def _kind(
+    priority: str, features: str, encoder: Encoder, given: Priority | None
+) -> tuple[str, list[str]]:
+    """The kind of priority to train, and the registered features to add to it."""
+    own = given.kind if given and given.scorer and given.kind not in ("linear", "neural") else None
+    if priority not in ("linear", "neural", own or "linear"):
+        raise InputError(
+            f"priority is {priority!r}, but must be linear or neural, or the model's own kind"
+        )
+    names = {name.strip() for name in features.split(",")}
+    added = sorted(names - {"rich", "paper"})
+    if {"rich", "paper"} <= names or not {*added} <= REGISTERED.keys():
+        raise InputError(
+            f"features is {features!r}, but must be rich or paper, and then any that were given to "
+            "register_feature; a command takes their file as --code FILE"
+        )
+    if priority != "neural" and encoder is not None:
         raise InputError("only a neural priority has an encoder")
-    if priority == "neural" and features == "paper":
+    if priority != "linear" and "paper" in names:
         raise InputError("the paper's features are for a linear priority")
-    return "paper" if features == "paper" else priority
+    return "paper" if "paper" in names else priority, added
 
 
 def _require_shared_labels(grammar: Grammar, trees: Sequence[Tree]) -> None:

@@ -126,7 +126,7 @@ def test_the_environment_repeats_a_compiled_rollout(practice, linear_parser, sam
         treebank=sample_dev,
         model=linear_parser,
         order=linear_parser.priority,
-        unk_threshold=RARE,
+        forget=RARE,
     ).unwrapped
     for index, gold in enumerate(sample_dev):
         outcome, steps = roll_out(practice, index, Mixture(0.3, 1), index)
