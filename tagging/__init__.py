@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .crf import CRFTagger
-from .hmm import HMMTagger
+from .crf.tagger import CRFTagger
+from .hmm.tagger import HMMTagger
 from .loading import load_tagger
 from .scoring import TaggingScores, entity_spans, evaluate_tagger
 from .tagger import Tagger
 
 if TYPE_CHECKING:
-    from .bilstm_crf import BiLSTMCRFTagger
+    from .neural.bilstm_crf import BiLSTMCRFTagger
 
 __all__ = [
     "BiLSTMCRFTagger",
@@ -26,6 +26,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "BiLSTMCRFTagger":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .bilstm_crf import BiLSTMCRFTagger
+    from .neural.bilstm_crf import BiLSTMCRFTagger
 
     return BiLSTMCRFTagger

@@ -1,13 +1,13 @@
 """Opening a saved tagger of any kind."""
 
 from ..core.saving import Saved, StrPath, load
-from .crf import CRFTagger
-from .hmm import HMMTagger
+from .crf.tagger import CRFTagger
+from .hmm.tagger import HMMTagger
 from .tagger import Tagger
 
 
 def _neural(saved: Saved) -> Tagger:
-    from .bilstm_crf import BiLSTMCRFTagger  # imports torch, which the others do without
+    from .neural.bilstm_crf import BiLSTMCRFTagger  # imports torch, which the others do without
 
     return BiLSTMCRFTagger._from_saved(saved)
 

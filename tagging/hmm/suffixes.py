@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..smoothing import Counts, Method
-from .data import Index
+from ...smoothing import Counts, Method
+from ..data import Index
 
 LONGEST_SUFFIX = 10
 _USUAL_CUT = LONGEST_SUFFIX - 4  # most unknown words share about four letters with a rare one

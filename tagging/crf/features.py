@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, kernel, vector_kernel
-from ..core.key_table import KeyTable, row_of
+from ...core.kernels import inline_kernel, kernel, vector_kernel
+from ...core.key_table import KeyTable, row_of
 
 # Attributes of a word; PREFIX + k and SUFFIX + k are affixes of k + 1 letters.
 BIAS, WORD, LOWER, SHAPE, FLAGS, PREFIX, SUFFIX, PAIR = 0, 1, 2, 3, 4, 5, 10, 15

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core import InputError
-from .launch import refuse_launch
-from .options import Resume, progress_bar
-from .resuming import resumable
-from .tagger_options import (
+from ...core import InputError
+from ..launch import refuse_launch
+from ..options import Resume, progress_bar
+from ..resuming import resumable
+from .options import (
     Column,
     Comments,
     CorpusArgument,
@@ -22,8 +22,8 @@ from .tagger_options import (
 )
 
 if TYPE_CHECKING:
-    from ..tagging import Tagger
-    from ..tagging.data import Tagged
+    from ...tagging import Tagger
+    from ...tagging.data import Tagged
 
 
 class Kind(StrEnum):
@@ -96,8 +96,8 @@ def train(
     ] = None,
 ) -> None:
     """Train a tagger and save it."""
-    from ..tagging import CRFTagger, HMMTagger
-    from ..tagging.data import corpus_name
+    from ...tagging import CRFTagger, HMMTagger
+    from ...tagging.data import corpus_name
 
     given = {
         name: value
@@ -139,7 +139,7 @@ def train(
 def _train_neural(
     sentences: "list[Tagged]", settings: dict[str, Any], show: Callable[[str, int, int], None]
 ) -> "Tagger":
-    from ..tagging.bilstm_crf import BiLSTMCRFTagger, require_architecture
+    from ...tagging.neural.bilstm_crf import BiLSTMCRFTagger, require_architecture
 
     wanted = [(role, kind.lower()) for role in _ROLES for kind in settings.pop(role, ())]
     for _, architecture in wanted:

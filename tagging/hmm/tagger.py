@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import require_setting
-from ..core.saving import Saved, require, require_indices
-from ..smoothing import END, START, UNKNOWN, Counts, Method, Model, parse_method
-from ..smoothing.counts import Context
-from .automaton import Automaton, checked_beam
-from .data import Corpus, Examples, Index, Text
+from ...core.checks import require_setting
+from ...core.saving import Saved, require, require_indices
+from ...smoothing import END, START, UNKNOWN, Counts, Method, Model, parse_method
+from ...smoothing.counts import Context
+from ..automaton import Automaton, checked_beam
+from ..data import Corpus, Examples, Index, Text
+from ..tagger import Tagger, as_words, saved_scores, saved_strings
 from .suffixes import classify, fit_classes
-from .tagger import Tagger, as_words, saved_scores, saved_strings
 
 # Where every tagging is impossible, as under MLE, decode the one with the fewest impossible steps.
 _IMPOSSIBLE_STEP = -1000.0

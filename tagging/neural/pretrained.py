@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..core.errors import InputError
-from ..core.saving import Saved, StrPath, require
-from ..corpus.lines import read_lines, split_tokens
-from .tagger import saved_strings
+from ...core.errors import InputError
+from ...core.saving import Saved, StrPath, require
+from ...corpus.lines import read_lines, split_tokens
+from ..tagger import saved_strings
 
 _EXTRA = "Hugging Face embeddings need transformers: pip install 'parsegym[pretrained]'."
 _FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin")

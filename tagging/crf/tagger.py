@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.checkpoint import Checkpoint, fingerprint
-from ..core.key_table import key_table
-from ..core.saving import Saved, StrPath, require, require_indices
+from ...core.checkpoint import Checkpoint, fingerprint
+from ...core.key_table import key_table
+from ...core.saving import Saved, StrPath, require, require_indices
+from ..automaton import checked_beam
+from ..data import Corpus, Examples, Index, Progress, Tagged, Text, load_tagged
+from ..scoring import evaluate_tagger
+from ..tagger import Tagger, as_words, saved_scores, saved_strings
 from . import features
-from .automaton import checked_beam
-from .crf_sums import failure_sum, machine, sum_work
-from .crf_training import CRFSettings, CRFTrainer, encode
-from .data import Corpus, Examples, Index, Progress, Tagged, Text, load_tagged
 from .histories import BEGIN, Histories, saved_histories
-from .scoring import evaluate_tagger
-from .tagger import Tagger, as_words, saved_scores, saved_strings
+from .sums import failure_sum, machine, sum_work
+from .training import CRFSettings, CRFTrainer, encode
 
 
 class FeatureWeights(NamedTuple):

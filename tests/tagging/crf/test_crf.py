@@ -7,7 +7,8 @@ from toy_tagging import echoes, english
 
 from parsegym import InputError
 from parsegym.corpus import read_tagged
-from parsegym.tagging import CRFTagger, evaluate_tagger, features
+from parsegym.tagging import CRFTagger, evaluate_tagger
+from parsegym.tagging.crf import features
 from parsegym.tagging.data import Index, Text
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core import InputError
+from ...core import InputError
 
 if TYPE_CHECKING:
-    from ..tagging import Tagger
-    from ..tagging.data import Tagged
+    from ...tagging import Tagger
+    from ...tagging.data import Tagged
 
 
 def option(text: str, panel: str, default: str | bool = False, *names: str) -> Any:
@@ -47,7 +47,7 @@ Rate = Annotated[float | None, option("The size of those steps.", "Decoding")]
 def read_corpus(
     corpus: str, column: str | None, word_column: str | None, comments: bool
 ) -> "list[Tagged]":
-    from ..corpus import read_tagged
+    from ...corpus import read_tagged
 
     sentences = read_tagged(corpus, column, word_column=word_column, comments=comments)
     if not (listed := [sentence for sentence in sentences if sentence]):
@@ -63,7 +63,7 @@ def open_tagger(
     steps: int | None,
     rate: float | None,
 ) -> "Tagger":
-    from ..tagging import load_tagger
+    from ...tagging import load_tagger
 
     tagger = load_tagger(path)
     if beam is not None:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .data import Index
+from ..data import Index
 from .pretrained import WordVectors
 
 _LETTERS = 14  # a longer word keeps its first and last seven

@@ -6,7 +6,7 @@ state that can go. `parent` lists parents before children. The root is not penal
 
 import numpy as np
 
-from ..core.kernels import allocating_kernel
+from ...core.kernels import allocating_kernel
 
 _HALVINGS = 50
 

@@ -12,10 +12,10 @@ from typing import Annotated
 
 import typer
 
-from ..core import InputError
-from .options import progress_bar
-from .resuming import refuse_overwriting
-from .tagger_options import (
+from ...core import InputError
+from ..options import progress_bar
+from ..resuming import refuse_overwriting
+from .options import (
     Architecture,
     Beam,
     Column,
@@ -29,7 +29,7 @@ from .tagger_options import (
     open_tagger,
     read_corpus,
 )
-from .tagger_train import train
+from .train import train
 
 app = typer.Typer(help="Train, run and compare taggers.", no_args_is_help=True)
 app.command()(train)
@@ -69,8 +69,8 @@ def tag(
     rate: Rate = None,
 ) -> None:
     """Tag tokenized text."""
-    from ..corpus import read_text
-    from ..corpus.lines import writing
+    from ...corpus import read_text
+    from ...corpus.lines import writing
 
     if as_json and layout is Format.COLUMNS:
         raise InputError("--json and --format columns are two layouts; choose one.")
@@ -111,7 +111,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a tagger: accuracy, span F1 for BIO and BIOES entities, and speed."""
-    from ..tagging import evaluate_tagger
+    from ...tagging import evaluate_tagger
 
     tagger = open_tagger(model, beam, decoder, architecture, steps, rate)
     gold = read_corpus(corpus, column, word_column, comments)
@@ -161,9 +161,9 @@ def curve(
     """Plot accuracy against time for taggers, with paired significance tests."""
     from nltk.tag import TaggerI
 
-    from ..eval.taggers import tagger_curve
-    from ..tagging import load_tagger
-    from ..tagging.data import corpus_name
+    from ...eval.taggers import tagger_curve
+    from ...tagging import load_tagger
+    from ...tagging.data import corpus_name
 
     if out.is_file():
         raise InputError("is a file; name a folder for curve.json and curve.png", out)

@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..core.errors import InputError
-from ..core.kernels import kernel
-from ..core.saving import require, require_indices
-from .automaton import Automaton
+from ...core.errors import InputError
+from ...core.kernels import kernel
+from ...core.saving import require, require_indices
+from ..automaton import Automaton
 
 History = tuple[int, ...]
 BEGIN = -1  # the symbol before a sentence's first tag

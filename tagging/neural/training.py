@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core.checkpoint import Checkpoint
-from ..core.checks import require_setting
-from ..nn import torch_state
-from ..nn.loop import train_epochs
-from .data import Progress
+from ...core.checkpoint import Checkpoint
+from ...core.checks import require_setting
+from ...nn import torch_state
+from ...nn.loop import train_epochs
+from ..data import Progress
 
 _TRAINING_TOKENS = 320
 _LEAST_BATCHES = 16  # in an epoch, so that a small corpus still gets enough steps

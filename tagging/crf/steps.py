@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import vector_kernel
-from ..dp.rescaling import rescale
-from .crf_sums import Machine, SumWork, failure_sum, pruned_sum
+from ...core.kernels import vector_kernel
+from ...dp.rescaling import rescale
 from .features import mix
 from .histories import add_path
+from .sums import Machine, SumWork, failure_sum, pruned_sum
 
 _NEGLIGIBLE = 2e-3  # a tag whose marginal is this close to its target is left alone
 

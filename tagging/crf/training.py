@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checkpoint import Checkpoint, refill
-from ..core.checks import require_setting
-from ..core.epochs import resumable_epochs
-from ..core.key_table import find_rows, key_table
-from ..core.saving import require
+from ...core.checkpoint import Checkpoint, refill
+from ...core.checks import require_setting
+from ...core.epochs import resumable_epochs
+from ...core.key_table import find_rows, key_table
+from ...core.saving import require
+from ..data import Examples, Index, Progress
 from . import features
-from .crf_steps import AdaGradState, Encoded, learn_from, step_work
-from .crf_sums import machine, sum_work
-from .data import Examples, Index, Progress
 from .group_lasso import budget_step, nonzero_groups, proximal_step
 from .histories import BEGIN, MAX_ARCS, Histories, saved_histories
+from .steps import AdaGradState, Encoded, learn_from, step_work
+from .sums import machine, sum_work
 
 _BATCH = 25  # sentences between updates of the tag strings' weights
 _INITIAL_SQUARE = 0.1

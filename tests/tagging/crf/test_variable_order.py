@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
-from parsegym.tagging.crf_sums import failure_sum, machine, pruned_sum, sum_work
-from parsegym.tagging.group_lasso import budget_step, nonzero_groups, proximal_step
-from parsegym.tagging.histories import BEGIN, Histories
+from parsegym.tagging.crf.group_lasso import budget_step, nonzero_groups, proximal_step
+from parsegym.tagging.crf.histories import BEGIN, Histories
+from parsegym.tagging.crf.sums import failure_sum, machine, pruned_sum, sum_work
 
 TAGS = 3
 seeds = st.integers(0, 2**32 - 1)

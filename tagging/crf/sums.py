@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ...core.kernels import kernel
 from .histories import Histories
 
 

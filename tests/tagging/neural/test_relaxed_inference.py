@@ -8,8 +8,8 @@ from toy_tagging import english, words_of
 
 from parsegym import InputError
 from parsegym.tagging import BiLSTMCRFTagger, load_tagger
-from parsegym.tagging.networks import ARCHITECTURES
-from parsegym.tagging.relaxed import Chain, cold_start, descend, log_shares, tailor
+from parsegym.tagging.neural.networks import ARCHITECTURES
+from parsegym.tagging.neural.relaxed import Chain, cold_start, descend, log_shares, tailor
 
 TEST = english(15, seed=1)
 SHUFFLED = [np.random.default_rng(0).permutation(words).tolist() for words in words_of(TEST)]

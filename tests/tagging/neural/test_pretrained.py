@@ -3,7 +3,7 @@ import pytest
 
 from parsegym import InputError
 from parsegym.tagging import BiLSTMCRFTagger, load_tagger
-from parsegym.tagging.pretrained import load_embeddings
+from parsegym.tagging.neural.pretrained import load_embeddings
 
 GLOVE = "cat 1 0.1\ndog 1 -0.1\nrun -1 0.1\nsit -1 -0.1\n"
 

@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core.checkpoint import Checkpoint, fingerprint
-from ..core.checks import require_setting
-from ..core.errors import InputError
-from ..core.saving import Saved, StrPath, require
-from ..dp.chain.linear import LinearChain
-from ..nn.loop import seeded
-from .data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
+from ...core.checkpoint import Checkpoint, fingerprint
+from ...core.checks import require_setting
+from ...core.errors import InputError
+from ...core.saving import Saved, StrPath, require
+from ...dp.chain.linear import LinearChain
+from ...nn.loop import seeded
+from ..data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
+from ..scoring import evaluate_tagger
+from ..tagger import Tagger, saved_scores, saved_strings
 from .networks import ARCHITECTURES, UNSEEN, BiLSTM, WordEncoder, inside
-from .neural_training import BiLSTMSettings, PaddedBatch, batches, fit, forgetting_odds
 from .pretrained import WordVectors, load_embeddings
 from .relaxed import Chain, cold_start, descend, log_shares, tailor
-from .scoring import evaluate_tagger
-from .tagger import Tagger, saved_scores, saved_strings
+from .training import BiLSTMSettings, PaddedBatch, batches, fit, forgetting_odds
 
 _DECODING_TOKENS = 1024
 _WORDS_AT_ONCE = 2048

@@ -1,0 +1,1 @@
+"""Feature-based CRFs of fixed and variable order."""

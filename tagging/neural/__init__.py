@@ -1,0 +1,1 @@
+"""The BiLSTM-CRF and its inference networks."""
