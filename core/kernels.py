@@ -31,6 +31,18 @@ float32: Callable[[Any], float] = cast(Any, np.float32)
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
 
 
+class _Record(np.record):
+    def __getattribute__(self, name: str) -> Any:
+        """Fields come before NumPy's own attributes, such as `size` and `base`."""
+        is_field = name in np.void.__getattribute__(self, "dtype").names
+        return self[name] if is_field else super().__getattribute__(name)
+
+
+def record(fields: list[tuple[Any, ...]]) -> np.dtype:
+    """A structured type whose fields are attributes, as kernels read them, even uncompiled."""
+    return np.dtype((_Record, fields)) if IS_INTERPRETED else np.dtype(fields)
+
+
 @cache
 def _source_digest(path: Path) -> bytes:
     """A hash of a module and of the package's modules that it imports by name, transitively."""
@@ -46,7 +58,8 @@ def _source_digest(path: Path) -> bytes:
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         if IS_INTERPRETED:
-            return function
+            # Compiled hashes wrap around and compiled floats overflow, both in silence.
+            return np.errstate(all="ignore")(function)
         compiled = njit(nogil=True, error_model="numpy", **options)(function)
         # With no writable folder Numba refuses to cache; the kernel then compiles in each process.
         with suppress(RuntimeError):

@@ -13,7 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from .numba_compat import cgutils
+from .errors import InputError
+from .numba_compat import IS_INTERPRETED, cgutils
 
 VECTOR_BYTES = 64
 
@@ -47,6 +48,9 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
     """
 
     def decorate(emit: Callable[..., Any]) -> Any:
+        def interpreted(*_: Any) -> None:
+            raise InputError("this search is written in SIMD, so it needs NUMBA_DISABLE_JIT unset")
+
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return emit(context, builder, signature, *values)
 
@@ -62,7 +66,7 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
         definition = by_arity[result.__code__.co_argcount]
         definition.__name__ = definition.__qualname__ = emit.__name__
         definition.__doc__ = emit.__doc__
-        return intrinsic(definition)
+        return interpreted if IS_INTERPRETED else intrinsic(definition)
 
     return decorate
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.kernels import record
 from ..corpus.trees import Sentences
 from ..grammar import Grammar
 from ..grammar.lexicon import Axioms
@@ -25,9 +26,9 @@ _MARKS = {",": COMMA, ";": COMMA}
 _MARKS |= dict.fromkeys(["(", "[", "{", "-LRB-", "-LSB-", "-LCB-"], OPENING)
 _MARKS |= dict.fromkeys([")", "]", "}", "-RRB-", "-RSB-", "-RCB-"], CLOSING)
 
-SENTENCE = np.dtype([("first", "i8"), ("length", "i8"), ("first_span", "i8")])
+SENTENCE = record([("first", "i8"), ("length", "i8"), ("first_span", "i8")])
 # One record for each boundary: the word after it, and running totals over the words before it.
-BOUNDARY = np.dtype(
+BOUNDARY = record(
     [
         ("unigram", "f8"),
         ("first_axiom", "i4"),

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.kernels import record
 from .batch import Batch
 from .rules import RuleIndex
 from .weights import FEATURE_COUNT
@@ -23,7 +24,7 @@ _OWN_PAGES = 1 << 16
 # Bits of `full`.
 PUSHES_FULL, CELLS_FULL, SLOTS_FULL, ENTRIES_FULL, NODES_FULL = 1, 2, 4, 8, 16
 
-STATUS = np.dtype(
+STATUS = record(
     [
         ("sentence", "i8"),
         ("first", "i8"),  # the sentence's first boundary in the batch
@@ -54,7 +55,7 @@ STATUS = np.dtype(
 )
 # A push is one derivation of an item. Its scores never change, so the pushes are also the log
 # that the policy gradient reads.
-PUSH = np.dtype(
+PUSH = record(
     [
         ("priority", "f8"),
         ("inside", "f8"),
@@ -73,7 +74,7 @@ PUSH = np.dtype(
     ]
 )
 MAX_WORDS = np.iinfo(np.int16).max - 1
-CELL = np.dtype(
+CELL = record(
     [
         ("base", "f8"),  # the part of the priority that depends on the span alone
         ("top", "f8"),  # the best priority pushed
@@ -85,13 +86,13 @@ CELL = np.dtype(
     ]
 )
 # The slots of one label's symbols over one span.
-BLOCK = np.dtype([("first_slot", "i4"), ("ceiling", "f4"), ("top", "f4")])
+BLOCK = record([("first_slot", "i4"), ("ceiling", "f4"), ("top", "f4")])
 # A popped item, as its neighbours see it.
-ENTRY = np.dtype(
+ENTRY = record(
     [("inside", "f8"), ("column", "i4"), ("far_end", "i4"), ("push", "i4"), ("gain", "f4")]
 )
-LIST = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4")])
-HEAP_ENTRY = np.dtype([("priority", "f8"), ("push", "i8")])
+LIST = record([("first", "i4"), ("size", "i4"), ("room", "i4")])
+HEAP_ENTRY = record([("priority", "f8"), ("push", "i8")])
 
 
 class Chart(NamedTuple):

@@ -6,14 +6,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.kernels import record
 from ..grammar import Grammar
 
 LEFT, RIGHT, ONLY = 0, 1, 2  # which child of a rule an item is
 MAX_CHILD_PAIRS = 2**27
 
-RULE = np.dtype([("logp", "f8"), ("parent", "i4")])
+RULE = record([("logp", "f8"), ("parent", "i4")])
 # The rules with the same children and the same parent label, most probable first.
-RUN = np.dtype([("best", "f4"), ("label", "i4"), ("first", "i4"), ("count", "i4"), ("last", "?")])
+RUN = record([("best", "f4"), ("label", "i4"), ("first", "i4"), ("count", "i4"), ("last", "?")])
 
 
 class RuleIndex(NamedTuple):

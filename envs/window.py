@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint32, uint64
+from ..core.kernels import float32, inline_kernel, int32, int64, kernel, record, uint32, uint64
+from ..core.numba_compat import IS_INTERPRETED
 from ..core.simd import VECTOR_BYTES, load, store
 from ..engine.agenda import best_waiting, insert, outranks, remove_top
 from ..engine.batch import Batch
@@ -58,10 +59,8 @@ _VECTORS = (*range(0, len(CANDIDATE_FEATURES) - _LANES, _LANES), len(CANDIDATE_F
 _SOURCES = np.array([FEATURES.index(name) for name in _SHOWN], np.uint64)
 _SCALES = np.array([1 / _DIVISORS.get(name, 1.0) for name in _SHOWN], np.float32)
 
-PLACE = np.dtype(
-    [("priority", "f8"), ("push", "i4"), ("row", "i4"), ("cell", "i4"), ("born", "i4")]
-)
-TALLY = np.dtype(
+PLACE = record([("priority", "f8"), ("push", "i4"), ("row", "i4"), ("cell", "i4"), ("born", "i4")])
+TALLY = record(
     [
         ("size", "i8"),  # of the window
         ("budget", "i8"),  # in pops
@@ -194,8 +193,11 @@ def write_view(chart: Chart, window: Window, view: View) -> None:
                 out[column] = 0.0
             continue
         row = window.rows[uint32(entry.row)]
-        for column in _VECTORS:
-            store(out, column, load(row, column))
+        if IS_INTERPRETED:
+            np.copyto(out, row)
+        else:
+            for column in _VECTORS:
+                store(out, column, load(row, column))
         out[0] = _clip((entry.priority - places[0].priority) * 0.5)
         out[1] = _clip((entry.priority - chart.cells[uint32(entry.cell)].top) * 0.5)
         age = float32(pops - entry.born)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import inline_kernel, int64, kernel, uint64
+from ..core.kernels import inline_kernel, int64, kernel, record, uint64
 from ..engine.agenda import stop_priority
 from ..engine.batch import Batch
 from ..engine.chart import WAITING, Chart, Decoded, Ending, Workspace
@@ -23,7 +23,7 @@ from .gold import gold_agenda
 STOP = -1
 MAX_LOGIT = 600.0  # weights and their sums then stay well inside the range of float64
 
-STEP = np.dtype(
+STEP = record(
     [
         ("total", "f8"),  # the weight of all choices
         ("stop_weight", "f8"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernels import float32, inline_kernel, int64, kernel, uint32
+from ...core.kernels import float32, inline_kernel, int64, kernel, record, uint32
 from ...core.simd import above, load, lowest_bit, splat
 from ...dp.sparse.rules import Fanout
 from ...dp.sparse.semirings import MaxPlus, fold, plus, times
@@ -19,7 +19,7 @@ SIZE, PUSHES, POPS, FINEST_POPS = range(4)
 FOUND, EXHAUSTED, OUT_OF_ROOM = range(3)
 LEXICAL = -1
 
-SYMBOL = np.dtype(
+SYMBOL = record(
     [
         ("bound", np.uint32),  # the column of `Items.bound` that has its heuristic
         ("potential", np.float32),  # added to that

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernels import inline_kernel, int64, kernel
+from ...core.kernels import inline_kernel, int64, kernel, record
 from .device_tables import Tables
 from .passes import Layout
 from .rules import Fanout, Lexical, Rules, fanout
@@ -18,9 +18,9 @@ from .sweep import SparseChart
 MAX_CHAIN = 6  # unary rules over one span
 WORD, SAME = -1, -2  # the rules of the edges that apply none
 
-NODE = np.dtype([("label", "i4"), ("start", "i4"), ("end", "i4"), ("scale", "f8")])
+NODE = record([("label", "i4"), ("start", "i4"), ("end", "i4"), ("scale", "f8")])
 # `rule` is a row among the labels' binary rules followed by their unary ones.
-EDGE = np.dtype([("rule", "i4"), ("parent", "i4"), ("left", "i4"), ("right", "i4")])
+EDGE = record([("rule", "i4"), ("parent", "i4"), ("left", "i4"), ("right", "i4")])
 
 
 class Forest(NamedTuple):

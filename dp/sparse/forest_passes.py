@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernels import inline_kernel, int64, kernel, uint64
+from ...core.kernels import inline_kernel, int64, kernel, record, uint64
 from .forest import SAME, WORD, Forest
 from .rules import Lexical, Rules, starts
 
-RULE = np.dtype([("weight", "f8"), ("parent", "u2"), ("left", "u2"), ("right", "u4")])
+RULE = record([("weight", "f8"), ("parent", "u2"), ("left", "u2"), ("right", "u4")])
 
 
 class Refinement(NamedTuple):
