@@ -3,13 +3,26 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint gpu
+QUICK := tests/core tests/engine tests/corpus tests/envs tests/agents/parser tests/cli/test_commands.py \
+	tests/eval tests/test_released.py
+
+.PHONY: demo test quick lowest lint gpu
 
 demo: $(VENV)/installed
 	$(BIN)/parsegym demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadfile
+
+quick: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --dist loadfile $(QUICK)
+
+# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+lowest: $(VENV)/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python build/lowest pytest hypothesis playwright
+	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(QUICK)
 
 gpu: $(VENV)/installed-dev
 	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
