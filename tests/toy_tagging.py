@@ -29,6 +29,31 @@ def echoes(sentences, seed=0):
     ]
 
 
+# The roles of a lone word, and of a longer entity's first, middle and last.
+SPELLINGS = {
+    "IOB1": "IIII",
+    "IOB2": "BBII",
+    "IOE1": "IIII",
+    "IOE2": "EIIE",
+    "BIOES": "SBIE",
+    "BILOU": "UBIL",
+    "BMES": "SBME",
+}
+
+
+def spelled(spans, n, scheme, form="{role}-{kind}"):
+    """The tags of n words that hold these (type, start, end) entities."""
+    tags, (lone, first, middle, last) = ["O"] * n, SPELLINGS[scheme]
+    for kind, start, end in spans:
+        roles = [lone] if end - start == 1 else [first, *middle * (end - start - 2), last]
+        if scheme == "IOB1" and any((k, e) == (kind, start) for k, _, e in spans):
+            roles[0] = "B"
+        if scheme == "IOE1" and any((k, s) == (kind, end) for k, s, _ in spans):
+            roles[-1] = "E"
+        tags[start:end] = [form.format(role=role, kind=kind) for role in roles]
+    return tags
+
+
 def words_of(corpus):
     return [[word for word, _ in sentence] for sentence in corpus]
 
