@@ -1,4 +1,4 @@
-"""What every other folder shares: errors, saved files, checkpoints, teams and kernel options."""
+"""What every other folder shares: errors, saved files, checkpoints, process groups and kernels."""
 
 from .errors import InputError
 

@@ -28,7 +28,8 @@ uint32: Callable[[Any], int] = cast(Any, np.uint32)
 uint64: Callable[[Any], int] = cast(Any, np.uint64)
 float32: Callable[[Any], float] = cast(Any, np.float32)
 
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
+# corpus/ holds nothing that compiled code uses, so editing a reader recompiles nothing.
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)(?!\.|corpus)([\w.]+) import", re.MULTILINE)
 
 
 class _Record(np.record):

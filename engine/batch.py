@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,9 +98,8 @@ class Preprocessor:
         words = list(chain.from_iterable(sentences))
         axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), unk_threshold)
         lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-        word_starts = np.concatenate([[0], lengths.cumsum()])
         index = np.empty(len(sentences), SENTENCE)
-        index["first"] = word_starts[:-1] + np.arange(len(sentences))
+        index["first"] = (lengths + 1).cumsum() - (lengths + 1)
         index["length"] = lengths
         span_counts = lengths * (lengths + 1)
         index["first_span"] = span_counts.cumsum() - span_counts
@@ -111,7 +110,7 @@ class Preprocessor:
         spans = spans._replace(output=np.ascontiguousarray(spans.output.T))
         table, column = NO_TABLE, np.zeros(0, np.int32)
         if self._bounds is not None:
-            found = self._bounds([_slice(axioms, *ends) for ends in pairwise(word_starts)])
+            found = self._bounds(axioms.split(lengths))
             table, column = np.concatenate([rows for rows, _ in found]), found[0][1]
         return Batch(
             index,
@@ -154,14 +153,3 @@ def _boundaries(
     boundaries["case"][has_word] = cases
     boundaries["mark"][has_word] = marks
     return boundaries
-
-
-def _slice(axioms: Axioms, start: int, end: int) -> Axioms:
-    first, last = axioms.offsets[start], axioms.offsets[end]
-    return Axioms(
-        axioms.offsets[start : end + 1] - first,
-        axioms.symbols[first:last],
-        axioms.logp[first:last],
-        axioms.unigram[start:end],
-        axioms.best_tag[start:end],
-    )

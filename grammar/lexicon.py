@@ -1,7 +1,8 @@
 """The rules that rewrite a symbol as one word."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,16 @@ class Axioms(NamedTuple):
     logp: np.ndarray  # float64 (items,), log p(word | symbol)
     unigram: np.ndarray  # float64 (words,), log p(word)
     best_tag: np.ndarray  # int32 (words,), a label
+
+    def split(self, lengths: Iterable[int]) -> list["Axioms"]:
+        """Those of each of some consecutive sentences."""
+        parts = []
+        for start, end in pairwise(accumulate(lengths, initial=0)):
+            offsets, words = self.offsets[start : end + 1], slice(start, end)
+            items = slice(offsets[0], offsets[-1])
+            own = self.symbols[items], self.logp[items], self.unigram[words], self.best_tag[words]
+            parts.append(Axioms(offsets - offsets[0], *own))
+        return parts
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

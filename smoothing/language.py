@@ -7,41 +7,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from ..core.errors import InputError
-from .backing_off import GoodTuring, Katz, MooreQuirk
-from .church_gale import ChurchGale
-from .interpolating import (
-    MLE,
-    AbsoluteDiscounting,
-    AddLambda,
-    AddOne,
-    Interpolation,
-    JelinekMercer,
-    KneserNey,
-    ModifiedKneserNey,
-    OneCount,
-    Uniform,
-    WittenBell,
-)
+from . import backing_off, church_gale, interpolating
 from .method import Method
 
-_ALL: tuple[type[Method], ...] = (
-    Uniform,
-    MLE,
-    AddOne,
-    AddLambda,
-    OneCount,
-    Interpolation,
-    JelinekMercer,
-    GoodTuring,
-    Katz,
-    WittenBell,
-    AbsoluteDiscounting,
-    KneserNey,
-    ModifiedKneserNey,
-    ChurchGale,
-    MooreQuirk,
-)
-METHODS = {method.name: method for method in _ALL}
+METHODS: dict[str, type[Method]] = {
+    each.name: each
+    for module in (interpolating, backing_off, church_gale)
+    for each in vars(module).values()
+    if isinstance(each, type) and issubclass(each, Method) and hasattr(each, "name")
+}
 _BY_LETTERS = {name.replace("-", ""): method for name, method in METHODS.items()}
 _JOINER = re.compile(r"(?<=[a-z])[-_– ](?=[a-z])")
 

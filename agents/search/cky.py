@@ -26,32 +26,25 @@ class Cky:
     def __init__(self, grammar: Grammar, beam: float | None = None) -> None:
         if beam is not None and not (beam >= 1 and beam % 1 == 0):
             raise InputError(f"beam is {beam!r}, but must be a whole number of items, 1 or more")
-        self.grammar = grammar
-        self.beam = beam
-        self._search = _Exhaustive(grammar) if beam is None else Beam(grammar, int(beam))
+        self.grammar, self._bonus = grammar, fragment_bonus(grammar)
+        self._beam = None if beam is None else Beam(grammar, int(beam))
+        if beam is None:
+            self._sweep = Sweep(rules_of(grammar), MaxPlus(), np.float32)
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         return self.decode_axioms(sentence_axioms(self.grammar, sentences, tags))
 
     def decode_axioms(self, sentences: list[Axioms]) -> list[Decoded]:
-        return self._search.decode(sentences)
-
-
-class _Exhaustive:
-    def __init__(self, grammar: Grammar) -> None:
-        self.grammar = grammar
-        self._sweep = Sweep(rules_of(grammar), MaxPlus(), np.float32)
-        self._bonus = fragment_bonus(grammar)
-
-    def decode(self, sentences: list[Axioms]) -> list[Decoded]:
-        decoded: dict[int, Decoded] = {}
+        if self._beam is not None:
+            return self._beam.decode(sentences)
+        decoded = {}
         for group in self._sweep.groups([len(axioms.unigram) for axioms in sentences]):
-            decoded.update(zip(group, self._group([sentences[i] for i in group]), strict=True))
+            own = [sentences[index] for index in group]
+            chart = SparseChart(self._sweep, own, [*map(best_scores, own)])
+            decoded |= {
+                index: self._read(chart, lane, own[lane]) for lane, index in enumerate(group)
+            }
         return [decoded[index] for index in range(len(sentences))]
-
-    def _group(self, sentences: list[Axioms]) -> list[Decoded]:
-        chart = SparseChart(self._sweep, sentences, [best_scores(axioms) for axioms in sentences])
-        return [self._read(chart, lane, axioms) for lane, axioms in enumerate(sentences)]
 
     def _read(self, chart: SparseChart, lane: int, axioms: Axioms) -> Decoded:
         items = int(chart.found[lane])
