@@ -2,14 +2,15 @@
 
 python benchmarks/release.py [--old 8502055] [--new HEAD]
 
-Each commit runs in a process of its own, and they take turns. A rate is the best of its turns, in
-CPU time. Only names that the first release offered are used.
+Each commit runs in a process of its own, and they take turns. A ratio is the median over the
+turns, in CPU time. Only names that the first release offered are used.
 """
 
 import argparse
 import hashlib
 import io
 import os
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -17,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TURNS = 15
+TURNS = 61
 RESULTS = ["grammar", "paper", "linear", "neural", "vocrf", "bilstm_crf", "trees"]
 RATES = ["parsing", "linear_parsing", "one_environment", "chain_gradient"]
 
@@ -46,7 +47,7 @@ def serve() -> None:
 
     trees, tagged = list(read_trees("sample:train")), list(read_tagged("sample:train"))
     grammar, english = induce(trees), Parser.load("english")
-    sentences = [tree.leaves() for tree in read_trees("craft:dev")][:300]
+    sentences = [tree.leaves() for tree in read_trees("craft:dev")][:100]
     settings = TrainingSettings(epochs=2, scorer_epochs=2)
     linear = train(trees, grammar, alpha=0.01, seed=1, settings=settings)
     env = gymnasium.make("parsegym:AgendaParse-v0", treebank=trees, model=grammar)
@@ -54,12 +55,12 @@ def serve() -> None:
 
     def one_environment():
         env.reset(seed=0)
-        for _ in range(10_000):
+        for _ in range(3000):
             if env.step(0)[2]:
                 env.reset()
 
     def chain_gradient():
-        for _ in range(200):
+        for _ in range(100):
             dp.LinearChain(*scores, torch.full((32,), 30)).log_partition().sum().backward()
 
     work = {
@@ -71,7 +72,7 @@ def serve() -> None:
         "bilstm_crf": lambda: digest(BiLSTMCRFTagger.train(tagged, epochs=2, width=8, hidden=8)),
         "trees": lambda: hashlib.sha256(repr(english.analyse(sentences)).encode()).hexdigest()[:12],
         "parsing": lambda: english.analyse(sentences),
-        "linear_parsing": lambda: linear.analyse([tree.leaves() for tree in trees] * 5),
+        "linear_parsing": lambda: linear.analyse([tree.leaves() for tree in trees]),
         "one_environment": one_environment,
         "chain_gradient": chain_gradient,
     }
@@ -106,17 +107,18 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     options.add_argument("--old", default="8502055")
     options.add_argument("--new", default="HEAD")
+    options.add_argument("--speeds", action="store_true", help="Leave out the results.")
     options.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     arguments = options.parse_args()
     if arguments.serve:
         return serve()
     with start(arguments.old) as old, start(arguments.new) as new:
-        for name in RESULTS:
+        for name in () if arguments.speeds else RESULTS:
             print(f"{name:16} {'same' if ask(old, name) == ask(new, name) else 'DIFFERENT'}")
         for name in RATES:
             turns = [(float(ask(old, name)), float(ask(new, name))) for _ in range(TURNS)]
-            before, after = map(min, zip(*turns, strict=True))
-            print(f"{name:16} {before / after:.3f} times as fast")
+            low, middle, high = statistics.quantiles(before / after for before, after in turns)
+            print(f"{name:16} {middle:.3f} times as fast (quartiles {low:.3f} and {high:.3f})")
     return None
 
 
