@@ -1,6 +1,6 @@
 """The built-in network's forward pass without PyTorch, which starts sooner and runs faster."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -23,7 +23,13 @@ def _embed(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
                 total[k] += vector[k]
 
 
-def check_shapes(weights: Mapping[str, np.ndarray], rows: int, phrases: int, labels: int) -> int:
+def check_shapes(
+    weights: Mapping[str, np.ndarray],
+    rows: int,
+    phrases: int,
+    labels: int,
+    integers: Collection[str] = (),
+) -> int:
     """Refuse weights that would lead compiled code out of bounds. Returns the number of layers."""
     features = weights["encoder.embedding"].shape[-1]
     hidden, spans = weights["encoder.layers.0.bias"].shape[-1], len(weights["output"])
@@ -47,9 +53,11 @@ def check_shapes(weights: Mapping[str, np.ndarray], rows: int, phrases: int, lab
     for name, shape in shapes.items():
         array = weights[name]
         require(array.shape == shape and array.size > 0, f"{name} must have shape {shape}")
-        require(
-            array.dtype == np.float32 and np.isfinite(array).all(), f"{name} must be finite floats"
-        )
+        if name in integers:
+            require(array.dtype == np.int8, f"{name} must be 8-bit integers")
+        else:
+            is_finite = array.dtype == np.float32 and np.isfinite(array).all()
+            require(is_finite, f"{name} must be finite floats")
     return layers
 
 

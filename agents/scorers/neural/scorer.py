@@ -9,21 +9,22 @@ from ....core.saving import Saved, require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from .compiled import CompiledNetwork
+from .quantized import QuantizedNetwork
+from .storage import SCALE, is_quantized, quantize_embedding, quantize_network
 from .words import TEMPLATES, FeatureVocabulary
 
 if TYPE_CHECKING:
     from torch import nn
 
     from .torch_scorer import TorchScorer
-_SCALE = ".scale"
 
 
 def _as_float32(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Undo `NeuralScorer.rounded`'s storage."""
+    """Undo the storage of `NeuralScorer.rounded` and `quantized`."""
     weights = {}
     for name, array in arrays.items():
-        if not name.endswith(_SCALE):
-            scale = arrays.get(name + _SCALE)
+        if not name.endswith(SCALE):
+            scale = arrays.get(name + SCALE)
             if scale is not None or array.dtype == np.float16:
                 array = array.astype(np.float32) * (
                     1 if scale is None else scale.astype(np.float32)
@@ -45,18 +46,28 @@ class NeuralScorer:
         fields: dict[str, Any],
         arrays: dict[str, np.ndarray],
         learner: "TorchScorer | None" = None,
+        vocabulary: FeatureVocabulary | None = None,
     ) -> None:
+        """`vocabulary` may be another scorer's, if the fields list the same one."""
         self._fields = fields
         self._arrays: dict[str, np.ndarray] | None = arrays  # None once the learner has moved on
-        self._learner = learner
-        self._compiled: CompiledNetwork | None = None
-        self._vocabulary = None
-        if "vocabulary" in fields and "pretrained" not in fields:
+        self._learner, self._is_on_device = learner, False
+        self._compiled: CompiledNetwork | QuantizedNetwork | None = None
+        self.vocabulary = vocabulary
+        if vocabulary is None and "vocabulary" in fields and "pretrained" not in fields:
             require(len(fields["vocabulary"]) == TEMPLATES, "the vocabulary is incomplete")
-            self._vocabulary = FeatureVocabulary(fields["vocabulary"])
+            self.vocabulary = FeatureVocabulary(fields["vocabulary"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": None}
 
     @classmethod
-    def from_saved(cls, saved: Saved, encoder: "nn.Module | None" = None) -> "NeuralScorer":
+    def from_saved(
+        cls,
+        saved: Saved,
+        encoder: "nn.Module | None" = None,
+        vocabulary: FeatureVocabulary | None = None,
+    ) -> "NeuralScorer":
         """`encoder` is needed if the model was trained on a module of your own: a file holds
         its weights but not its code. The weights are loaded into it.
         """
@@ -68,11 +79,11 @@ class NeuralScorer:
             )
         if encoder is not None and not module:
             raise InputError("holds its own encoder; load it without one")
-        scorer = cls(saved.fields, saved.arrays)
-        if scorer._vocabulary is None:
+        scorer = cls(saved.fields, saved.arrays, None, vocabulary)
+        if scorer.vocabulary is None:
             scorer._learning(encoder)
         else:
-            scorer._compile(scorer._vocabulary)
+            scorer._compile(scorer.vocabulary)
         return scorer
 
     @property
@@ -81,9 +92,9 @@ class NeuralScorer:
         return self._fields["labels"]
 
     def tables(self, sentences: Sentences) -> SpanTables:
-        if self._vocabulary is None:
+        if self.vocabulary is None or self._is_on_device:
             return self._learning().tables(sentences)
-        return self._compile(self._vocabulary).tables(sentences)
+        return self._compile(self.vocabulary).tables(sentences)
 
     def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
         if np.any(gradient):
@@ -92,7 +103,14 @@ class NeuralScorer:
 
     def snapshot(self) -> "NeuralScorer":
         learner = None if self._learner is None else self._learner.copy()
-        return NeuralScorer(self._fields, self._stored(), learner)
+        return NeuralScorer(self._fields, self._stored(), learner, self.vocabulary)
+
+    def to(self, device: str) -> "NeuralScorer":
+        """A copy that scores on a PyTorch device."""
+        learner = self._learning().copy().to(device)
+        scorer = NeuralScorer(self._fields, self._stored(), learner, self.vocabulary)
+        scorer._is_on_device = not device.startswith("cpu")
+        return scorer
 
     def to_saved(self) -> Saved:
         return Saved(self.kind, dict(self._fields), dict(self._stored()))
@@ -101,20 +119,31 @@ class NeuralScorer:
         """A copy that saves in a third of the space: 8-bit embeddings, and 16 bits for the rest."""
         weights = _as_float32(self._stored())
         arrays = {name: array.astype(np.float16) for name, array in weights.items()}
-        name = "encoder.embedding"
-        scale = (np.abs(weights[name]).max(axis=1, keepdims=True) / 127 + 1e-6).astype(np.float16)
-        arrays[name] = np.round(weights[name] / scale).clip(-127, 127).astype(np.int8)
-        return NeuralScorer(self._fields, arrays | {name + _SCALE: scale})
+        return NeuralScorer(self._fields, arrays | quantize_embedding(weights))
+
+    def quantized(self) -> "NeuralScorer":
+        """A copy that is stored and multiplies in 8 bits, until it next learns.
+
+        It takes a quarter of the space and about a third of the time. Any other encoder than the
+        built-in one is left as it is.
+        """
+        if self.vocabulary is None or is_quantized(self._stored()):
+            return self.snapshot()
+        arrays = quantize_network(_as_float32(self._stored()))
+        return NeuralScorer(self._fields, arrays, None, self.vocabulary)
 
     def _stored(self) -> dict[str, np.ndarray]:
         if self._arrays is None:
             self._arrays = self._learning().weights()
         return self._arrays
 
-    def _compile(self, vocabulary: FeatureVocabulary) -> CompiledNetwork:
+    def _compile(self, vocabulary: FeatureVocabulary) -> CompiledNetwork | QuantizedNetwork:
         if self._compiled is None:
-            weights, phrases = _as_float32(self._stored()), self._fields["phrases"]
-            self._compiled = CompiledNetwork(vocabulary, weights, phrases, len(self.labels))
+            arrays, sizes = self._stored(), (self._fields["phrases"], len(self.labels))
+            if is_quantized(arrays):
+                self._compiled = QuantizedNetwork(vocabulary, arrays, *sizes)
+            else:
+                self._compiled = CompiledNetwork(vocabulary, _as_float32(arrays), *sizes)
         return self._compiled
 
     def _learning(self, module: "nn.Module | None" = None) -> "TorchScorer":

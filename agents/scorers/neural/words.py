@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
+from struct import Struct
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,8 @@ TEMPLATES = 9
 _DIGITS = str.maketrans("123456789", "000000000")
 _RUNS = re.compile(r"(.)\1\1+")
 _SHAPE_LENGTH = 8
+_PACK_ROWS = Struct(f"{TEMPLATES}i").pack
+_REMEMBERED_WORDS, _REMEMBERED_LENGTH = 1 << 16, 64
 
 
 class _Shapes(dict[int, str]):
@@ -40,38 +44,55 @@ def describe(word: str) -> tuple[str, ...]:
     return form, shape, form[-1:], form[-2:], form[-3:], form[-4:], form[:1], form[:2], form[:3]
 
 
+class _RowsByWord(dict[str, bytes]):
+    """Remembers words' rows, since describing a word costs as much as a small network does."""
+
+    def __init__(self, rows: list[dict[str, int]]) -> None:
+        self._rows = rows
+
+    def __missing__(self, word: str) -> bytes:
+        rows = _PACK_ROWS(*map(dict.get, self._rows, describe(word), range(TEMPLATES)))
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        if len(word) <= _REMEMBERED_LENGTH:
+            self[word] = rows
+        return rows
+
+
 class FeatureVocabulary:
     """Numbers the values of each template. Row t stands for any unknown value of template t."""
 
     def __init__(self, values: Sequence[Sequence[str]]) -> None:
         self.values = [list(known) for known in values]
         self.size = TEMPLATES
-        self._rows = []
+        rows = []
         for known in self.values:
-            self._rows.append({value: row for row, value in enumerate(known, self.size)})
+            rows.append(dict(zip(known, count(self.size))))
             self.size += len(known)
+        self._rows = _RowsByWord(rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FeatureVocabulary, (self.values,)
 
     @classmethod
     def of(cls, words: Iterable[str]) -> "FeatureVocabulary":
         """Keep the forms seen twice, and the affixes and shapes of three different words."""
         counts = [Counter[str]() for _ in range(TEMPLATES)]
-        for word, count in Counter(words).items():
+        for word, uses in Counter(words).items():
             for template, value in enumerate(describe(word)):
-                counts[template][value] += 1 if template else count
+                counts[template][value] += 1 if template else uses
         least = [2] + [3] * (TEMPLATES - 1)
         return cls(
             [
-                sorted(value for value, count in seen.items() if count >= needed)
+                sorted(value for value, uses in seen.items() if uses >= needed)
                 for seen, needed in zip(counts, least, strict=True)
             ]
         )
 
     def encode(self, sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
         """The rows of each distinct word, (distinct, TEMPLATES), and which of them each word is."""
-        numbers: dict[str, int] = {}
-        which = [numbers.setdefault(word, len(numbers)) for word in chain.from_iterable(sentences)]
-        rows = np.empty((len(numbers), TEMPLATES), np.int64)
-        for template, values in enumerate(zip(*map(describe, numbers), strict=True)):
-            find = self._rows[template].get
-            rows[:, template] = [find(value, template) for value in values]
-        return rows, np.array(which, np.int64)
+        words = list(chain.from_iterable(sentences))
+        numbers = dict(zip(dict.fromkeys(words), count()))
+        rows = np.frombuffer(b"".join(map(self._rows.__getitem__, numbers)), np.intc)
+        which = np.fromiter(map(numbers.__getitem__, words), np.int64, len(words))
+        return rows.reshape(-1, TEMPLATES).astype(np.int64), which
