@@ -49,7 +49,8 @@ class Priority:
         """Its span scorer's, such as `linear`; `paper` with none, or `ppo` with a chooser."""
         if self.chooser is not None:
             return "ppo"
-        return "paper" if self.scorer is None else getattr(self.scorer, "kind", "custom")
+        kind = "paper" if self.scorer is None else getattr(self.scorer, "kind", "custom")
+        return "neural" if kind == "cascade" else kind
 
     def with_effort(self, effort: float) -> "Priority":
         """Stop later and prune less, by `effort` units of priority; or the reverse if negative."""

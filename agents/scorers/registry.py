@@ -57,5 +57,12 @@ def _neural(saved: Saved, _: Grammar, encoder: Any) -> SpanScorer:
     return NeuralScorer.from_saved(saved, encoder)
 
 
+def _cascade(saved: Saved, _: Grammar) -> SpanScorer:
+    from .cascade import CascadeScorer
+
+    return CascadeScorer.from_saved(saved)
+
+
+register_scorer("cascade", _cascade)
 register_scorer("linear", _linear)
 register_scorer("neural", _neural)

@@ -131,8 +131,10 @@ def _run(weights: _Weights, buffers: _Buffers, positions: int, depth: int, side:
             if depth:
                 gates = buffers.gates[first + k]
             else:
-                gates = buffers.first_gates[buffers.words[first + k]][side * GATES * size :]
-            total = buffers.by_word[buffers.places[first + k]][(1 - side) * size :]
+                gates = buffers.first_gates[buffers.words[first + k]][side * GATES * size :][
+                    : GATES * size
+                ]
+            total = buffers.by_word[buffers.places[first + k]][(1 - side) * size :][:size]
             cell_step(gates, buffers.products[k], buffers.cells[k], buffers.states.values[k], total)
         running = count
 

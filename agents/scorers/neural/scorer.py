@@ -91,6 +91,11 @@ class NeuralScorer:
         """The grammar labels that the tables' columns stand for."""
         return self._fields["labels"]
 
+    @property
+    def multiply_adds(self) -> int:
+        """About how many a word takes: one for each weight outside the tables of embeddings."""
+        return sum(array.size for name, array in self._stored().items() if "embedding" not in name)
+
     def tables(self, sentences: Sentences) -> SpanTables:
         if self.vocabulary is None or self._is_on_device:
             return self._learning().tables(sentences)
@@ -107,8 +112,8 @@ class NeuralScorer:
 
     def to(self, device: str) -> "NeuralScorer":
         """A copy that scores on a PyTorch device."""
-        learner = self._learning().copy().to(device)
-        scorer = NeuralScorer(self._fields, self._stored(), learner, self.vocabulary)
+        learner: Any = self._learning().copy()
+        scorer = NeuralScorer(self._fields, self._stored(), learner.to(device), self.vocabulary)
         scorer._is_on_device = not device.startswith("cpu")
         return scorer
 
