@@ -115,13 +115,13 @@ class CascadeScorer:
     @classmethod
     def from_saved(cls, saved: Saved) -> "CascadeScorer":
         require(tuple(saved.fields["features"]) == FEATURES, "the policy's features are unknown")
-        shared, networks, vocabulary = saved.part("shared"), [], None
+        shared = saved.part("shared")
+        networks: list[NeuralScorer] = []
         for index in range(saved.fields["networks"]):
             kind, fields, arrays = saved.part(f"network{index}")
             whole = Saved(kind, shared.fields | fields, shared.arrays | arrays)
-            known = None if "vocabulary" in fields else vocabulary
+            known = networks[0].vocabulary if networks and "vocabulary" not in fields else None
             networks.append(NeuralScorer.from_saved(whole, vocabulary=known))
-            vocabulary = networks[-1].vocabulary
         policy = CascadePolicy(saved.arrays["alphas"], saved.arrays["policy"])
         return cls(networks, policy, saved.fields["usual"])
 

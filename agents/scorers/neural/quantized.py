@@ -66,6 +66,7 @@ class _Buffers(NamedTuple):
         group = words.lengths[words.order[:_GROUP]]  # the first is the largest
         rows = int(group.sum()) + len(group) + 1
         by_boundary = aligned_empty(rows, 2 * hidden)
+        steps, distinct, places = np.empty((3, rows), np.int64)
         states = QuantizedRows.empty(len(group), hidden)
         states.scale[:] = 1 / STATE_LEVELS
         return cls(
@@ -77,7 +78,9 @@ class _Buffers(NamedTuple):
             by_boundary.reshape(-1)[hidden:-hidden].reshape(-1, 2 * hidden),
             QuantizedRows.empty(rows, 2 * hidden),
             aligned_empty(rows, GATES * hidden),
-            *np.empty((3, rows), np.int64),
+            steps,
+            distinct,
+            places,
             states,
             aligned_empty(len(group), hidden),
             aligned_empty(len(group), GATES * hidden),

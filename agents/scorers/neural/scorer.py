@@ -53,10 +53,10 @@ class NeuralScorer:
         self._arrays: dict[str, np.ndarray] | None = arrays  # None once the learner has moved on
         self._learner, self._is_on_device = learner, False
         self._compiled: CompiledNetwork | QuantizedNetwork | None = None
-        self.vocabulary = vocabulary
+        self._vocabulary = vocabulary
         if vocabulary is None and "vocabulary" in fields and "pretrained" not in fields:
             require(len(fields["vocabulary"]) == TEMPLATES, "the vocabulary is incomplete")
-            self.vocabulary = FeatureVocabulary(fields["vocabulary"])
+            self._vocabulary = FeatureVocabulary(fields["vocabulary"])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": None}
@@ -80,10 +80,10 @@ class NeuralScorer:
         if encoder is not None and not module:
             raise InputError("holds its own encoder; load it without one")
         scorer = cls(saved.fields, saved.arrays, None, vocabulary)
-        if scorer.vocabulary is None:
+        if scorer._vocabulary is None:
             scorer._learning(encoder)
         else:
-            scorer._compile(scorer.vocabulary)
+            scorer._compile(scorer._vocabulary)
         return scorer
 
     @property
@@ -92,14 +92,19 @@ class NeuralScorer:
         return self._fields["labels"]
 
     @property
+    def vocabulary(self) -> FeatureVocabulary | None:
+        """None unless the built-in encoder is the only one."""
+        return self._vocabulary
+
+    @property
     def multiply_adds(self) -> int:
         """About how many a word takes: one for each weight outside the tables of embeddings."""
         return sum(array.size for name, array in self._stored().items() if "embedding" not in name)
 
     def tables(self, sentences: Sentences) -> SpanTables:
-        if self.vocabulary is None or self._is_on_device:
+        if self._vocabulary is None or self._is_on_device:
             return self._learning().tables(sentences)
-        return self._compile(self.vocabulary).tables(sentences)
+        return self._compile(self._vocabulary).tables(sentences)
 
     def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
         if np.any(gradient):
@@ -108,12 +113,12 @@ class NeuralScorer:
 
     def snapshot(self) -> "NeuralScorer":
         learner = None if self._learner is None else self._learner.copy()
-        return NeuralScorer(self._fields, self._stored(), learner, self.vocabulary)
+        return NeuralScorer(self._fields, self._stored(), learner, self._vocabulary)
 
     def to(self, device: str) -> "NeuralScorer":
         """A copy that scores on a PyTorch device."""
         learner: Any = self._learning().copy()
-        scorer = NeuralScorer(self._fields, self._stored(), learner.to(device), self.vocabulary)
+        scorer = NeuralScorer(self._fields, self._stored(), learner.to(device), self._vocabulary)
         scorer._is_on_device = not device.startswith("cpu")
         return scorer
 
@@ -132,10 +137,10 @@ class NeuralScorer:
         It takes a quarter of the space and about a third of the time. Any other encoder than the
         built-in one is left as it is.
         """
-        if self.vocabulary is None or is_quantized(self._stored()):
+        if self._vocabulary is None or is_quantized(self._stored()):
             return self.snapshot()
         arrays = quantize_network(_as_float32(self._stored()))
-        return NeuralScorer(self._fields, arrays, None, self.vocabulary)
+        return NeuralScorer(self._fields, arrays, None, self._vocabulary)
 
     def _stored(self) -> dict[str, np.ndarray]:
         if self._arrays is None:
