@@ -38,6 +38,9 @@ BOUNDARY = record(
         ("depth", "i4"),
         ("case", "i2"),
         ("mark", "i2"),
+        ("first_required", "i4"),  # these three are for `constraints`
+        ("min_start", "i2"),
+        ("max_end", "i2"),
     ]
 )
 
@@ -52,6 +55,9 @@ class Batch(NamedTuple):
     bound_column: np.ndarray  # int32 (symbols,)
     user_values: np.ndarray  # float32, with the same rows; or NO_TABLE
     user_column: np.ndarray  # int32 (registered features, labels)
+    # int32 (required spans, labels + 1), by start. 1 for each label that will do, -1 for those that
+    # binarization added, and then the span's end.
+    required: np.ndarray = np.zeros((0, 0), np.int32)
 
 
 @lru_cache(maxsize=1 << 16)

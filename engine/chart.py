@@ -168,6 +168,7 @@ class Decoded(NamedTuple):
     logprob: float  # of the derivation under the grammar; -inf for a fallback, NaN with no grammar
     pops: int  # for a search with no agenda, the items it finished
     pushes: int  # for a search with no agenda, the same
+    scores: np.ndarray | None = None  # float32 (nodes,): their span scores, if these are at hand
 
     def copy(self) -> "Decoded":
         return Decoded(self.nodes.copy(), *self[1:])
@@ -194,13 +195,13 @@ class Workspace:
 
     def run(self, batch: Batch, sentence: int, play: Callable[[Chart], Ending]) -> Decoded:
         """Play a sentence until the chart is large enough. The nodes are a view of the chart."""
-        self._fit(batch.sentences["length"][sentence], batch.spans.left.shape[1])
+        self.fit(batch.sentences["length"][sentence], batch.spans.left.shape[1])
         while True:
             full, count, logprob, pops, pushes = play(self.chart)
             if not (full and self.grow(full)):
                 return Decoded(self.chart.nodes[:count], logprob, pops, pushes)
 
-    def _fit(self, words: int, hidden: int) -> None:
+    def fit(self, words: int, hidden: int) -> None:
         if words > MAX_WORDS:
             raise ValueError(f"A sentence has {words} words; the engine takes {MAX_WORDS}.")
         if words > self.capacity.words or hidden > self.capacity.hidden:

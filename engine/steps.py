@@ -8,6 +8,7 @@ import numpy as np
 from ..core.kernels import float32, inline_kernel, int32, int64, kernel, uint64
 from .batch import Batch
 from .chart import CELLS_FULL, ENTRIES_FULL, PUSHES_FULL, SLOTS_FULL, WAITING, Chart
+from .constraints import UNMET, count_unmet, crosses_required, favour_required
 from .features import context_rows, score_span, span_features, squash, unigram
 from .rules import LEFT, ONLY, RIGHT, RuleIndex
 from .weights import (
@@ -62,6 +63,8 @@ def _cell(
         return chart.cell_at[at]
     if status.is_joining and _cuts_a_piece(chart.piece, start, end):
         return -1
+    if len(batch.required) and crosses_required(batch, status.first, start, end):
+        return -1
     index = status.cells
     if index == len(chart.cells):
         status.full |= CELLS_FULL
@@ -85,6 +88,9 @@ def _cell(
         chart.scratch,
         chart.span_scores[index],
     )
+    if len(batch.required):
+        least = favour_required(batch, status.first + start, end, chart.span_scores[index])
+        cell.best_score = max(cell.best_score, least)
     return index
 
 
@@ -152,6 +158,7 @@ def _push(
     item: tuple[int, int, int, int, int],
     children: tuple[int, int],
     scores: tuple[float, float, float, float, float],
+    unmet: int,
 ) -> None:
     """Log a derivation that is its item's best so far.
 
@@ -179,9 +186,10 @@ def _push(
         push.entry[LEFT], push.entry[RIGHT] = replaced.entry[LEFT], replaced.entry[RIGHT]
     chart.viterbi_score[slot], chart.current[slot] = viterbi_score, index
     if symbol == rules.start and end - start == status.length:
-        if status.goal < 0:
-            status.pops_at_first_parse = status.pops
-        status.goal, push.died = index, status.pops
+        if not unmet:
+            if status.goal < 0:
+                status.pops_at_first_parse = status.pops
+            status.goal, push.died = index, status.pops
     elif priority > chart.cells[cell].top:
         chart.cells[cell].top, chart.cells[cell].top_push = priority, index
 
@@ -233,9 +241,11 @@ def start_parse(
                 is_kept = priority == top or (priority > cut and score >= status.span_floor)
                 if is_pushing and is_kept and inside > -np.inf:
                     own = score - chart.cells[cell].on_offer
-                    viterbi_score = inside + weights[ACCUMULATE] * own
+                    unmet = count_unmet(chart, rules, batch, (start, start + 1), label, int64(-1))
+                    viterbi_score = inside + weights[ACCUMULATE] * own - UNMET * unmet
                     item = (slot, cell, symbol, start, start + 1)
-                    _push(chart, rules, item, (-1, -1), (viterbi_score, priority, inside, 0.0, own))
+                    scores = (viterbi_score, priority, inside, 0.0, own)
+                    _push(chart, rules, item, (-1, -1), scores, unmet)
 
 
 @inline_kernel
@@ -313,7 +323,10 @@ def _apply_rules(
                     own = chart.pushes[left].own  # a cycle must not collect a score again
                 else:
                     own = chart.pushes[left].own + score
-                gathered = weights[ACCUMULATE] * (below + own)
+                gathered, unmet = weights[ACCUMULATE] * (below + own), int64(0)
+                if len(batch.required):
+                    unmet = count_unmet(chart, rules, batch, span, label, left if right < 0 else -1)
+                    gathered -= UNMET * unmet
                 slot_offset = block.first_slot - rules.first_symbol[label]
                 for rule in rules.rules[run.first : run.first + run.count]:
                     if rule.logp <= hopeless:
@@ -324,7 +337,7 @@ def _apply_rules(
                     if rest > cut and inside + gathered > chart.viterbi_score[slot]:
                         item = (slot, index, rule.parent, start, end)
                         scores = (inside + gathered, shared + rest, inside, below, own)
-                        _push(chart, rules, item, children, scores)
+                        _push(chart, rules, item, children, scores, unmet)
                         block.top = max(block.top, shared + rest)
                         cut = max(cut, rest - status.label_beam)
         if run.last:
@@ -343,10 +356,13 @@ def pop(chart: Chart, rules: RuleIndex, batch: Batch, weights: np.ndarray, push:
         label = rules.label_of[item.symbol]
         slot = chart.blocks[item.cell, label].first_slot + item.symbol - rules.first_symbol[label]
         chart.viterbi_score[slot] += weights[MARGIN]
+    must_wait = len(batch.required) > 0 and (
+        count_unmet(chart, rules, batch, (start, end), rules.label_of[item.symbol], int64(push)) > 0
+    )
     # One loop serves all three roles, so that `_apply_rules` is compiled only once.
     for role in (ONLY, LEFT, RIGHT):
         row = rules.row[role, item.symbol]
-        if row < 0:
+        if row < 0 or (must_wait and role != ONLY):
             continue
         first, count = 0, 1
         if role != ONLY:

@@ -147,7 +147,7 @@ class Parser(ParserI):
         tree = self._grammar.tree(nodes, words)
         if decoded is None:
             return Analysis(tree, "too_long", -math.inf, 0, 0)
-        return Analysis(tree, "fallback" if decoded.logprob == -math.inf else "ok", *decoded[1:])
+        return Analysis(tree, "fallback" if decoded.logprob == -math.inf else "ok", *decoded[1:4])
 
     def parse(self, sent: Sequence[str] | Sequence[tuple[str, str]]) -> Iterator[Tree]:
         """Yield the one best tree of a list of words, or of (word, tag) pairs."""

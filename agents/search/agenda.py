@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from ...corpus.trees import Sentences
-from ...engine.batch import Preprocessor
+from ...engine.batch import Batch, Preprocessor
 from ...engine.chart import Decoded, Workspace
-from ...engine.greedy import search
+from ...engine.constraints import Brackets, constrained
+from ...engine.greedy import search_all
 from ...engine.rules import rule_index
 from ...engine.weights import user_features, weight_vector
 from ...grammar import Grammar
@@ -28,12 +29,26 @@ class AgendaSearch:
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
         decoded = []
-        for part in self._batches(sentences):
-            batch = self.prepare(sentences[part], None if tags is None else tags[part])
-            for sentence in range(len(batch.sentences)):
-                found = search(self.space, batch, self._weights, sentence, self.priority.budget)
-                decoded.append(found.copy())
+        for _, batch in self._prepared(sentences, tags):
+            decoded += self.decode_batch(batch)
         return decoded
+
+    def decode_constrained(
+        self, sentences: Sentences, tags: Sentences | None, brackets: Brackets
+    ) -> list[Decoded]:
+        decoded = []
+        for part, batch in self._prepared(sentences, tags):
+            decoded += self.decode_batch(constrained(batch, self.grammar, brackets[part]))
+        return decoded
+
+    def decode_batch(self, batch: Batch) -> list[Decoded]:
+        return search_all(self.space, batch, self._weights, self.priority.budget)
+
+    def _prepared(
+        self, sentences: Sentences, tags: Sentences | None
+    ) -> Iterator[tuple[slice, Batch]]:
+        for part in self._batches(sentences):
+            yield part, self.prepare(sentences[part], None if tags is None else tags[part])
 
     def _batches(self, sentences: Sentences) -> Iterator[slice]:
         # Bounds, users' features and users' scorers take a row for every span.
