@@ -1,5 +1,7 @@
 """The `parsegym` command. Each command imports the library only when it runs, to start quickly."""
 
+import io
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -10,7 +12,9 @@ from .curve import curve
 from .demo import demo
 from .evaluate import evaluate
 from .grammar import grammar
+from .inspect import inspect
 from .parse import parse
+from .reading import with_encoding, with_summary
 from .score import score
 from .trace import trace
 from .train import train
@@ -23,8 +27,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, grammar, train, parse, evaluate, curve, score, trace):
-    app.command()(command)
+for command in (demo, inspect, grammar, train, parse, evaluate, curve, score, trace):
+    reads_treebank = command in (demo, grammar, train)
+    app.command()(with_encoding(with_summary(command) if reads_treebank else command))
+for listed in tagger.app.registered_commands:
+    listed.callback = listed.callback and with_encoding(listed.callback)
 app.add_typer(tagger.app, name="tagger")
 
 
@@ -37,6 +44,9 @@ def _before_any_command() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for bad input, 1 if the system failed it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         app(arguments, prog_name="parsegym")
     except SystemExit as ending:

@@ -1,5 +1,6 @@
 """The options that describe a treebank unlike Penn's."""
 
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,16 +22,24 @@ Punctuation = Annotated[
     str | None, _option("Tags of words that are not scored, with spaces between.", ", : . `` ''")
 ]
 
+EmptyWords = Annotated[
+    str | None, _option("A regular expression for words that are empty elements.", "none")
+]
+DropLabels = Annotated[
+    str | None, _option("Labels of nodes to drop with their words, with spaces between.", "none")
+]
+Terminals = Annotated[
+    str | None,
+    _option("Several words under a tag: word refuses, first drops a lemma, join unites.", "word"),
+]
+LemmaMark = Annotated[
+    str | None, _option("What stands between a word and its lemma, as in dogs-dog.", "none")
+]
 
-def conventions_from(
-    roots: str | None, empty_tags: str | None, function_marks: str | None, punctuation: str | None
-) -> "Conventions":
+
+def conventions_from(*values: str | None) -> "Conventions":
+    """The options' values, in the order of the fields of `Conventions`."""
     from ..corpus import Conventions
 
-    given = {
-        "roots": roots,
-        "empty_tags": empty_tags,
-        "function_marks": function_marks,
-        "punctuation": punctuation,
-    }
-    return Conventions(**{name: value for name, value in given.items() if value is not None})
+    given = zip(fields(Conventions), values, strict=True)
+    return Conventions(**{field.name: value for field, value in given if value is not None})

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
+from .conventions import (
+    DropLabels,
+    EmptyTags,
+    EmptyWords,
+    FunctionMarks,
+    LemmaMark,
+    Punctuation,
+    Roots,
+    Terminals,
+    conventions_from,
+)
 from .launch import refuse_launch
 from .options import Resume, Seed, Treebank, progress_bar
 from .resuming import resumable
@@ -40,6 +50,10 @@ def grammar(
     empty_tags: EmptyTags = None,
     function_marks: FunctionMarks = None,
     punctuation: Punctuation = None,
+    empty_words: EmptyWords = None,
+    drop_labels: DropLabels = None,
+    terminals: Terminals = None,
+    lemma_mark: LemmaMark = None,
 ) -> None:
     """Estimate a grammar from a treebank."""
     from ..grammar import induce
@@ -47,6 +61,16 @@ def grammar(
 
     refuse_notation(out)
     refuse_launch("parsegym grammar")
+    conventions = conventions_from(
+        roots,
+        empty_tags,
+        function_marks,
+        punctuation,
+        empty_words,
+        drop_labels,
+        terminals,
+        lemma_mark,
+    )
     stages = ["grammar"] if splits else []
     with resumable(out, resume, stages, treebank) as checkpoint, progress_bar() as show:
         induced = induce(
@@ -54,7 +78,7 @@ def grammar(
             vertical=vertical,
             horizontal=horizontal,
             splits=splits,
-            conventions=conventions_from(roots, empty_tags, function_marks, punctuation),
+            conventions=conventions,
             seed=seed,
             jobs=jobs,
             checkpoint=checkpoint,

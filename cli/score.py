@@ -1,11 +1,24 @@
 """`parsegym score`: compare a file of parses with gold trees."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .conventions import EmptyTags, FunctionMarks, Punctuation, Roots, conventions_from
+from .conventions import (
+    DropLabels,
+    EmptyTags,
+    EmptyWords,
+    FunctionMarks,
+    LemmaMark,
+    Punctuation,
+    Roots,
+    Terminals,
+    conventions_from,
+)
+
+if TYPE_CHECKING:
+    from ..eval import Scores
 
 _WARNINGS_SHOWN = 5
 
@@ -16,6 +29,15 @@ def score(
     evalb: Annotated[
         bool, typer.Option("--evalb", help="Count exactly as EVALB does with COLLINS.prm.")
     ] = False,
+    prm: Annotated[
+        str | None,
+        typer.Option(
+            "--prm", "--param", "-p", help="Count as EVALB does with this parameter file."
+        ),
+    ] = None,
+    test_encoding: Annotated[
+        str | None, typer.Option(help="Of the parses alone.", show_default="that of --encoding")
+    ] = None,
     max_length: Annotated[
         int | None, typer.Option(min=1, help="Score only sentences of at most so many words.")
     ] = None,
@@ -24,23 +46,57 @@ def score(
     empty_tags: EmptyTags = None,
     function_marks: FunctionMarks = None,
     punctuation: Punctuation = None,
+    empty_words: EmptyWords = None,
+    drop_labels: DropLabels = None,
+    terminals: Terminals = None,
+    lemma_mark: LemmaMark = None,
 ) -> None:
     """Score parses against gold trees by labelled brackets."""
     from ..eval import scoring
 
-    conventions = conventions_from(roots, empty_tags, function_marks, punctuation)
-    scores = scoring.score(gold, test, evalb=evalb, max_length=max_length, conventions=conventions)
-    outcome = "left out" if evalb else "counted as a failed parse"
+    conventions = conventions_from(
+        roots,
+        empty_tags,
+        function_marks,
+        punctuation,
+        empty_words,
+        drop_labels,
+        terminals,
+        lemma_mark,
+    )
+    # Here, unlike in `Conventions`, a --roots that repeats the default can be told from none.
+    parameters = scoring.evalb_parameters(evalb, prm, conventions, roots is not None)
+    scores = scoring.score(
+        gold,
+        test,
+        evalb=evalb,
+        max_length=max_length,
+        conventions=conventions,
+        prm=parameters,
+        test_encoding=test_encoding,
+    )
+    problem = "the words differ from the gold tree's"
+    outcome = ", or a bracket is amiss; left out" if parameters else "; counted as a failed parse"
     mismatched = [row.place for row in scores.per_sentence if row.status == "error"]
     for place in mismatched[:_WARNINGS_SHOWN]:
-        typer.echo(f"{place}: the words differ from the gold tree's; {outcome}", err=True)
+        typer.echo(f"{place}: {problem}{outcome}", err=True)
     if len(mismatched) > _WARNINGS_SHOWN:
         typer.echo(f"and so for {len(mismatched) - _WARNINGS_SHOWN:,} more", err=True)
 
+    cutoff = parameters.cutoff if parameters and prm else -1
+    rows = [row for row in scores.per_sentence if row.length <= cutoff]
+    short = scoring.summarize(rows, evalb=True) if rows else None
     if as_json:
-        typer.echo(json.dumps(scores.to_dict()))
+        more = {"cutoff": {"length": cutoff} | short.to_dict()} if short else {}
+        typer.echo(json.dumps(scores.to_dict() | more))
         return
-    typer.echo(
+    typer.echo(_table(scores))
+    if short:
+        typer.echo(f"\nSentences of at most {cutoff} words:\n{_table(short)}")
+
+
+def _table(scores: "Scores") -> str:
+    return (
         f"F1                {scores.f1:6.2f}\n"
         f"Precision         {scores.precision:6.2f}  {scores.matched:,} of {scores.test:,}\n"
         f"Recall            {scores.recall:6.2f}  {scores.matched:,} of {scores.gold:,}\n"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ..core import InputError
 from ..core.saving import StrPath
-from .lines import split_tokens
+from .formats.sheets import Splitter, row_splitter, titled_columns, titles_in
+from .lines import suffix_of
 
 Tagged = list[tuple[str, str]]
 Lines = Iterable[tuple[int, str]]
@@ -16,7 +17,6 @@ Lines = Iterable[tuple[int, str]]
 CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
 _BLANKS = " \t\r\f\v"
-_CONLLU_NAME = re.compile(r".*\.conllu(\.gz)?", re.IGNORECASE | re.DOTALL)
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _CONLLU_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
 
@@ -32,29 +32,42 @@ class Columns(NamedTuple):
 def parse_tagged(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
     """A file is CoNLL-U if its name says so, or if its first row is a first row of CoNLL-U."""
     lines = iter(lines)
+    head = _up_to_a_row(lines)
+    split = row_splitter(head[-1][1], file)
+    titles = titles_in(split(head[-1][1]))
+    if titles:
+        head = [*head[:-1], *_up_to_a_row(lines)]
+    first_row = "\t".join(split(head[-1][1])).strip(_BLANKS)
+    if suffix_of(file) == ".conllu" or _CONLLU_FIRST_ROW.fullmatch(first_row):
+        tabbed = split if split.separator else split._replace(separator="\t")
+        return _parse_conllu(chain(head, lines), file, columns, tabbed)
+    return _parse_columns(chain(head, lines), file, columns, titles)
+
+
+def _up_to_a_row(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+    """As far as the first line that is neither blank nor, perhaps, a comment."""
     head = []
     for line in lines:
         head.append(line)
-        if line[1].strip(_BLANKS) and not line[1].startswith("#"):
+        if line[1].strip(f"{_BLANKS},;") and not line[1].startswith(("#", '"#')):
             break
-    first_row = head[-1][1].strip(_BLANKS) if head else ""
-    is_conllu = _CONLLU_NAME.fullmatch(str(file)) or _CONLLU_FIRST_ROW.fullmatch(first_row)
-    return (_parse_conllu if is_conllu else _parse_columns)(chain(head, lines), file, columns)
+    return head or [(0, "")]
 
 
-def _parse_conllu(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
+def _parse_conllu(
+    lines: Lines, file: StrPath, columns: Columns, split: Splitter
+) -> Iterator[Tagged]:
     word_at = _index(columns.word, 2, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
     tag_at = _index(columns.tag, 4, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
     sentence: Tagged = []
     tags = set()
     for number, text in chain(lines, [(0, "")]):
-        text = text.strip(_BLANKS)
-        if not text:
+        fields = split(text.lstrip(_BLANKS))
+        if not fields:
             if sentence:
                 yield sentence
                 sentence = []
-        elif not text.startswith("#"):
-            fields = text.split("\t")
+        elif not fields[0].startswith("#"):
             if len(fields) != len(CONLLU_FIELDS):
                 cause = f"found {len(fields)} tab-separated fields, where CoNLL-U has 10"
                 raise InputError(cause, file, number)
@@ -71,37 +84,52 @@ def _parse_conllu(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tag
         raise InputError(cause, file)
 
 
-def _parse_columns(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
+def _parse_columns(
+    lines: Lines, file: StrPath, columns: Columns, titles: tuple[str, ...]
+) -> Iterator[Tagged]:
     sentence: Tagged = []
     width = first = word_at = tag_at = 0
-    tabbed, hint = False, ""
+    split, hint = row_splitter("", file), ""
+    may_be_numbered = columns.word is None and not titles
     for number, text in chain(lines, [(0, "")]):
-        text = text.rstrip(_BLANKS)
-        if not text or text.startswith("-DOCSTART-"):
+        if columns.comments and (text.rstrip(_BLANKS) == "#" or text.startswith(("# ", "##"))):
+            continue
+        if not width:
+            first, split = number, row_splitter(text, file)
+            hint = f"; is line {first} a comment?" if text.startswith("#") else ""
+        fields = split(text)
+        if not fields or fields[0].startswith("-DOCSTART-"):
+            if may_be_numbered and width > 2 and len(sentence) > 1:
+                _refuse_numbering(sentence, file, first)
+                may_be_numbered = False
             if sentence:
                 yield sentence
                 sentence = []
             continue
-        if columns.comments and (text == "#" or text.startswith(("# ", "##"))):
-            continue
-        if not width:
-            first, tabbed = number, "\t" in text
-            hint = f"; is line {first} a comment?" if text.startswith("#") else ""
-        fields = text.split("\t") if tabbed else split_tokens(text)
         if not width:
             width = len(fields)
             if width < 2:
                 cause = "found 1 column; a row needs a word and a tag, with tabs or spaces between"
                 raise InputError(cause, file, number)
-            word_at = _index(columns.word, 1, width, (), file, number)
-            tag_at = _index(columns.tag, -1, width, (), file, number)
+            if titles and len(titles) != width:
+                cause = f"found {width} columns, under {len(titles)} titles"
+                raise InputError(cause, file, number)
+            usual_word, usual_tag = titled_columns(titles)
+            word_at = _index(columns.word, usual_word, width, titles, file, number)
+            tag_at = _index(columns.tag, usual_tag, width, titles, file, number)
             if word_at == tag_at:
                 raise InputError(f"column {tag_at + 1} cannot be both word and tag", file, number)
         if len(fields) != width:
-            separator = "tab" if tabbed else "space"
-            cause = f"found {len(fields)} {separator}-separated columns; line {first} has {width}"
+            cause = f"found {len(fields)} {split.name}-separated columns; line {first} has {width}"
             raise InputError(cause + hint, file, number)
         sentence.append(_pair(fields, word_at, tag_at, file, number))
+
+
+def _refuse_numbering(sentence: Tagged, file: StrPath, line: int) -> None:
+    words = [word for word, _ in sentence]
+    if any(words == [*map(str, range(first, first + len(words)))] for first in (0, 1)):
+        cause = "column 1 numbers the words; name the columns with --word-column and --column"
+        raise InputError(cause, file, line)
 
 
 def _pair(

@@ -63,7 +63,7 @@ def remote_paths(name: str, split: str) -> list[str]:
     pattern = DATA_SETS[name].splits[split].remote
     if "{}" not in pattern:
         return [pattern]
-    rows = csv.reader((text for _, text in read_lines(DOCUMENTS)), delimiter="\t")
+    rows = csv.reader((text for _, text in read_lines(DOCUMENTS, "UTF-8")), delimiter="\t")
     return [pattern.format(document) for *key, document in rows if key == [name, split]]
 
 

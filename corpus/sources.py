@@ -25,11 +25,11 @@ class Part(NamedTuple):
     columns: Columns = Columns()
 
 
-def parts_of(source: StrPath) -> Iterator[Part]:
+def parts_of(source: StrPath, encoding: str | None = None) -> Iterator[Part]:
     """A path that exists is a path, even if a data set has the same name."""
     text = os.fspath(source)
     if text in (STDIN, "") or os.path.lexists(text):
-        return (Part(name_of(file), read_lines(file)) for file in files_in(source))
+        return (Part(name_of(file), read_lines(file, encoding)) for file in files_in(source))
     name, _, split = text.replace(os.sep, "/").lower().partition(":")
     if name == "sample":
         return iter([_sample(split)])
@@ -41,15 +41,15 @@ def parts_of(source: StrPath) -> Iterator[Part]:
     _check_split(name, split, DATA_SETS[name].splits)
     file, columns = _locate(name, split), DATA_SETS[name].columns
     if columns is None:
-        return iter([Part(file, read_lines(file), "trees")])
-    return iter([Part(file, read_lines(file), "tags", columns)])
+        return iter([Part(file, read_lines(file, "UTF-8"), "trees")])
+    return iter([Part(file, read_lines(file, "UTF-8"), "tags", columns)])
 
 
 def _sample(split: str) -> Part:
     if not split:
-        return Part("sample", read_lines(SAMPLE), "trees")
+        return Part("sample", read_lines(SAMPLE, "UTF-8"), "trees")
     _check_split("sample", split, _SAMPLE_SPLITS)
-    lines = (line for line in read_lines(SAMPLE) if line[0] % 10 in _SAMPLE_SPLITS[split])
+    lines = (line for line in read_lines(SAMPLE, "UTF-8") if line[0] % 10 in _SAMPLE_SPLITS[split])
     return Part("sample", lines, "trees")
 
 

@@ -1,9 +1,10 @@
 """Writing and gathering trees. Nothing here recurses, so depth does not matter."""
 
 import gc
-import re
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count, islice, repeat
 from os import PathLike
 from pathlib import Path
@@ -13,18 +14,18 @@ from nltk import Tree
 from ..core import InputError
 from ..core.saving import StrPath
 from .conventions import PENN, Conventions
+from .formats.graphs import writable
 from .lines import name_of, writing
 from .penn import ROOT as ROOT
 from .penn import parse_trees, rooted
-from .readers import read_trees
+from .readers import tree_parts
+from .summary import LOG, Summary
+from .tree_files import numbered_trees
 from .walking import tagged_words as tagged_words
 from .walking import words_of as words_of
 
 Treebank = StrPath | Iterable[Tree]
 Sentences = Sequence[Sequence[str]]
-
-_UNWRITABLE = re.compile(r"[()\s]", re.ASCII)
-_ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
 
 
 def escape_word(word: str) -> str:
@@ -37,14 +38,14 @@ def format_tree(tree: Tree) -> str:
 
     Round brackets in a word or label become -LRB- and -RRB-, and white space a no-break space.
     """
-    parts = ["(", _writable(tree.label())]
+    parts = ["(", writable(tree.label())]
     stack = [iter(tree)]
     while stack:
         for child in stack[-1]:
             if isinstance(child, str):
-                parts += " ", _writable(child)
+                parts += " ", writable(child)
             else:
-                parts += " (", _writable(child.label())
+                parts += " (", writable(child.label())
                 stack.append(iter(child))
                 break
         else:
@@ -58,12 +59,6 @@ def write_trees(trees: Iterable[Tree], path: StrPath) -> None:
     with writing(path) as stream:
         for tree in trees:
             stream.write(f"{format_tree(tree)}\n".encode())
-
-
-def _writable(text: str) -> str:
-    if text.isalnum():
-        return text
-    return _UNWRITABLE.sub(lambda found: _ESCAPES.get(found[0], "\xa0"), text)
 
 
 def load_treebank(
@@ -91,7 +86,7 @@ def stream_treebank(
     if isinstance(treebank, Tree):
         treebank = [treebank]
     if isinstance(treebank, str | PathLike):
-        source, trees = name_of(treebank), read_trees(treebank, conventions)
+        source, trees = name_of(treebank), _read(treebank, conventions)
     else:
         source, trees = None, map(_adopt, treebank, count(1), repeat(conventions))
     is_empty = True
@@ -104,12 +99,28 @@ def stream_treebank(
         raise InputError(f"the treebank has no trees {wanted}", source)
 
 
+def _read(source: StrPath, conventions: Conventions) -> Iterator[Tree]:
+    summary, is_logged = Summary(), LOG.isEnabledFor(logging.INFO)
+    for part in tree_parts(source):
+        for _, written in numbered_trees(part.lines, part.name, conventions, summary.dropped):
+            tree = rooted(written, conventions)
+            if is_logged:
+                summary.add(tree, in_full=False)
+            yield tree
+    if summary.lengths:
+        LOG.info("Read %s: %s", name_of(source), summary.line())
+
+
 def _adopt(tree: Tree, number: int, conventions: Conventions) -> Tree:
     if not isinstance(tree, Tree):
         raise InputError(f"item {number} of the treebank is a {type(tree).__name__}, not a Tree")
     empty_tags = conventions.empty_tags
-    if tree.label() == ROOT and not any(tag in empty_tags for _, tag in tagged_words(tree)):
-        return tree
+    if tree.label() == ROOT:
+        # It may have been read already, and a second cut would take part of a word for a lemma.
+        conventions = replace(conventions, lemma_mark="") if conventions.lemma_mark else conventions
+        has_empties = any(tag in empty_tags for _, tag in tagged_words(tree))
+        if not (has_empties or conventions.empty_words or conventions.drop_labels):
+            return tree
     try:
         [(_, cleaned)] = parse_trees([(1, format_tree(tree))], None, conventions)
     except InputError as error:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,7 @@ def induce(
         "words": len(binarized.words),
     }
     if conventions != PENN:
-        origin["conventions"] = asdict(conventions)
+        origin["conventions"] = conventions.to_saved()
     grammar = treebank_grammar(binarized, pairs, 1, 0, origin)
     if (vertical, horizontal) != (1, 0):
         grammar = treebank_grammar(binarized, pairs, vertical, horizontal, origin, grammar)

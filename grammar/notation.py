@@ -12,7 +12,6 @@ from ..core.saving import StrPath
 from ..corpus.lines import read_lines, split_tokens
 from .productions import Production
 
-_SPACE = " \t\v\f"
 _HEAD = re.compile(r"(\S+?)\s*->", re.ASCII)
 _TOKEN = re.compile(
     r"""\[ (?P<probability> [^][]* ) \]
@@ -60,8 +59,10 @@ def read_pcfg(path: StrPath) -> tuple[str, list[Production]]:
             )
     for name, line in used.items():
         if name not in defined:
-            cause = f"the symbol {name} has no rules; if it is a word, put it in straight quotes"
-            raise InputError(cause, path, line)
+            remedy = "if it is a word, put it in straight quotes"
+            if re.search(r"""[|'"\s]|->""", name[1:]):
+                remedy = "if it is several things, put plain spaces between them"
+            raise InputError(f"the symbol {name} has no rules; {remedy}", path, line)
     return start[0] if start else productions[0].parent, productions
 
 
@@ -69,16 +70,14 @@ def _statements(path: StrPath) -> Iterator[tuple[int, str]]:
     """Rules and directives, each with the line that it starts on. A backslash continues a line."""
     first, pieces = 0, list[str]()
     for line, text in read_lines(path):
-        if "\r" in text.rstrip("\r"):
-            raise InputError("lines end with CR alone; save the file with LF or CRLF", path, line)
-        text = text.rstrip("\r").strip(_SPACE)
+        text = text.strip()
         if not text or text.startswith("#"):
             continue
         if not pieces:
             first = line
-        pieces.append(text.removesuffix("\\"))
+        pieces.append(text.removesuffix("\\").rstrip())
         if not text.endswith("\\"):
-            yield first, " ".join(pieces).strip(_SPACE)
+            yield first, " ".join(filter(None, pieces))
             pieces = []
     if pieces:
         raise InputError("the file ends after a backslash, in the middle of a rule", path, first)

@@ -1,5 +1,4 @@
 import gzip
-import json
 import os
 import shutil
 import signal
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 from processes import finish, started, wait_for
 
-from parsegym.cli import main, parse_output, sentences
+from parsegym.cli import main, parse_output
 from parsegym.core import checkpoint
 from parsegym.corpus import read_text, read_trees, write_trees
 
@@ -163,16 +162,3 @@ def test_a_second_run_is_refused_and_ctrl_c_stops_busy_workers(tmp_path, capfd):
         os.killpg(process.pid, signal.SIGINT)
         status, _, err = finish(process)
     assert status == 130 and "Add --resume" in err
-
-
-def test_raw_text_with_no_blank_line_is_split_as_it_comes(tmp_path, monkeypatch):
-    text = 'Dr. Lee left at\n5 p.m. on Monday. "Why?" she\nasked. It rained. The\nend came.\n' * 40
-    (tmp_path / "raw").write_text(text)
-    whole = list(sentences.raw_sentences(str(tmp_path / "raw"), True))
-    monkeypatch.setattr(sentences, "_WINDOW", 100)
-    (tmp_path / "raw").write_bytes(text.encode() + b"\xff")
-    seen = []
-    with pytest.raises(ValueError, match="not UTF-8"):
-        seen.extend(sentences.raw_sentences(str(tmp_path / "raw"), True))
-    assert len(whole) == 160 and len(seen) > 150
-    assert json.dumps(seen) == json.dumps(whole[: len(seen)])

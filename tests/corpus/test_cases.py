@@ -16,6 +16,20 @@ CASES = [
     if case["file"].split("/")[0] in READERS
 ]
 
+MORE = json.loads((FOLDER / "more-cases.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [case for case in MORE if case["file"].split("/")[0] in READERS],
+    ids=lambda c: c["file"],
+)
+def test_a_file_as_it_is_published_is_read_rightly(case):
+    items = READERS[case["file"].split("/")[0]](FOLDER / case["file"])
+    tagged = [item.pos() if hasattr(item, "pos") else item for item in items]
+    assert [[word for word, _ in sentence] for sentence in tagged] == case["words"]
+    assert "tags" not in case or [[tag for _, tag in row] for row in tagged] == case["tags"]
+
 
 def expecting(outcome):
     return [pytest.param(case, id=case["file"]) for case in CASES if case["expect"] == outcome]

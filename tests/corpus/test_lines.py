@@ -15,7 +15,7 @@ WORDS = st.text("a(#é雨☔\xa0\x1c\x85\u2009\u2028", min_size=1)
 @given(
     sentences=st.lists(st.lists(WORDS, max_size=4), max_size=4),
     mark=st.sampled_from(["", "\ufeff"]),
-    end=st.sampled_from(["\n", "\r\n"]),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
     final=st.booleans(),
     zipped=st.booleans(),
 )
@@ -42,7 +42,7 @@ def test_a_folder_is_read_in_order_without_its_notes(tmp_path):
     (tmp_path / "b" / "1.mrg.gz").write_bytes(gzip.compress(b"(NN second)"))
     (tmp_path / "c.txt").write_text("(NN third)")
     (tmp_path / "a.mrg").write_text("(NN first)")
-    for name in ("README", "LICENSE.txt", ".DS_Store", "documents.tsv", "a.mrg~"):
+    for name in ("README", "LICENSE.txt", ".DS_Store", "documents.tsv", "a.mrg~", "b/THUMBS.DB"):
         (tmp_path / name).write_text("no trees here")
     assert [tree.leaves()[0] for tree in read_trees(tmp_path)] == ["first", "second", "third"]
 
@@ -61,7 +61,7 @@ def test_a_tree_cannot_run_on_into_the_next_file(tmp_path):
         ("cut.gz", gzip.compress(b"words\n" * 50)[:-9], "cut short"),
         ("wide.txt", "words\n".encode("utf-16"), "not UTF-8"),
         ("wide-no-mark.txt", "words\n".encode("utf-16-le"), "not UTF-8"),
-        ("old.txt", b"one\rtwo\r", "bare carriage return"),
+        ("old.txt", b"one\rtw\xf6", ":2: byte 0xF6 is not UTF-8.*--encoding"),
         ("missing.txt", None, "no such file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -24,7 +24,7 @@ def read(tmp_path):
     row=st.sampled_from(
         ["{w}\t{t}", "{w} {t} ", " {w}   x {t}", "{w}\t\t{t}\t", "{i}\t{w}\t_\t{t}" + "\t_" * 6]
     ),
-    end=st.sampled_from(["\n", "\r\n"]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
     gap=st.sampled_from(["", " ", "\t\t", "\n"]),
 )
 def test_every_layout_gives_the_same_sentences(tmp_path_factory, sentences, row, end, gap):
@@ -60,7 +60,7 @@ def test_a_column_file_may_have_ids_and_comments(read):
         ("a,X\n", None, ":1: found 1 column"),
         ("a\tX\nNew York\n", None, ":2: found 1 tab-separated"),
         ("a\tX\n\tY\n", None, ":2: column 1 is empty"),
-        ("a X\rb Y\r", None, ":1: .*carriage return"),
+        ("1 a X\n2 b Y\n", None, ":1: column 1 numbers the words"),
         ("# id = 1\n1\ta\tX\n", None, ":2: .*comment"),
         (CONLLU, "pos", "one of id, form, lemma, upos"),
         (CONLLU.replace("NNS", "_"), "xpos", "XPOS column holds only _"),

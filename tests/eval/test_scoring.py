@@ -108,3 +108,90 @@ def test_the_command_prints_results_and_warns_apart(files):
     ]
     assert "test.ptb:19: the words differ" in result.stderr
     assert "81.29" in CliRunner().invoke(app, list(map(str, files))).stdout
+
+
+def test_any_iterable_of_trees_is_taken():
+    trees = [Tree.fromstring(A), Tree.fromstring(B)]
+    for evalb in (False, True):
+        assert score(iter(trees), (tree for tree in trees), evalb=evalb).matched == 4
+    with pytest.raises(InputError, match="item 1 is a str"):
+        score(trees, [A, B])
+
+
+@pytest.mark.parametrize(
+    ("test", "want"),
+    [
+        ("(TOP (S ((NP (NN a))) (VP (VB b))))", ("ok", 3, 4)),
+        ("(TOP (S (NP (NN a)) (X) (VP (VB b))))", ("ok", 3, 3)),
+        ("(NP (NN a)) (VP (VB b))", ("ok", 2, 2)),
+        ("(TOP (S (NP (NN a)) (VP (VB b)))", ("error", 0, 0)),
+        ("(TOP (S (NP a b)) (VP (VB b)))", ("error", 0, 0)),
+        ("null", ("skip", 0, 0)),
+        ("(TOP (. .))", ("skip", 0, 0)),
+    ],
+)
+def test_evalb_mode_goes_on_past_odd_lines(score_texts, test, want):
+    odd, last = score_texts(f"{A}\n{B}\n", f"{test}\n{B}\n", evalb=True).per_sentence
+    assert ((odd.status, odd.matched, odd.test), last.matched) == (want, 1)
+
+
+def test_evalb_mode_reads_indented_trees_and_refuses_broken_ones(score_texts):
+    assert score_texts(f"{INDENTED}\n\n{B}", f"{A}\n{B}", evalb=True).matched == 4
+    with pytest.raises(InputError, match=r"gold:1: .*closing bracket"):
+        score_texts(INDENTED[:-1], INDENTED[:-1], evalb=True)
+
+
+def run_score(*arguments):
+    app = typer.Typer()
+    app.command()(score_command)
+    return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"]).stdout)
+
+
+@pytest.mark.parametrize("root", ["ROOT", "VROOT"])
+def test_evalb_mode_does_not_count_the_roots_given(tmp_path, root):
+    (tmp_path / "trees").write_text(A.replace("TOP", root))
+    both = [tmp_path / "trees"] * 2
+    assert run_score(*both, "--evalb")["gold"] == 4
+    assert run_score(*both, "--evalb", "--roots", root)["gold"] == 3
+
+
+def test_a_parameter_file_like_collins_gives_the_real_figures(cases, files, tmp_path):
+    deleted = "".join(
+        f"DELETE_LABEL {label}\n" for label in ["TOP", "-NONE-", ",", ":", "``", "''", "."]
+    )
+    rest = "## a note\nCUTOFF_LEN 40\nDELETE_LABEL_FOR_LENGTH -NONE-\nEQ_LABEL ADVP PRT\n"
+    (tmp_path / "prm").write_text(deleted + rest)
+    have = run_score(*files, "--prm", tmp_path / "prm")
+    expected = json.loads((cases / "evalb/expected.json").read_text())
+    for totals, key in ((have, "total"), (have["cutoff"], "total_length_at_most_40")):
+        assert {name: round(totals[name], 2) for name in expected[key]} == expected[key]
+
+
+@pytest.mark.parametrize(
+    ("prm", "want"),
+    [
+        ("EQ_WORD x y", ("ok", 1, 2, 3)),
+        ("EQ_WORD y x\nLABELED 0", ("ok", 2, 2, 3)),
+        ("EQ_WORD x y\nEQ_LABEL NP QP\nDELETE_LABEL S", ("ok", 1, 1, 3)),
+        ("EQ_WORD x y\nDELETE_LABEL ''", ("error", 0, 0, 0)),
+        ("EQ_WORD x y\nDELETE_LABEL ''\nQUOTE_LABEL ''\nQUOTE_LABEL POS", ("ok", 1, 2, 3)),
+        ("LABELED 1", ("error", 0, 0, 0)),
+    ],
+)
+def test_each_keyword_is_followed(score_texts, tmp_path, prm, want):
+    (tmp_path / "prm").write_text(prm)
+    gold, test = "(S (NP (N x) (POS ')) (V z))", "(S (QP (N y) ('' ')) (V z))"
+    [row] = score_texts(gold, test, prm=tmp_path / "prm").per_sentence
+    assert (row.status, row.matched, row.gold, row.words) == want
+
+
+@pytest.mark.parametrize(
+    ("prm", "error"),
+    [("\nDELETE X", ":2: .*not a keyword"), ("EQ_LABEL A", "two values"), ("LABELED", "number")],
+)
+def test_a_bad_parameter_file_is_refused(score_texts, tmp_path, prm, error):
+    (tmp_path / "prm").write_text(prm)
+    with pytest.raises(InputError, match=error):
+        score_texts(A, A, prm=tmp_path / "prm")
+    with pytest.raises(InputError, match="put punctuation there"):
+        score_texts(A, A, prm=tmp_path / "prm", conventions=Conventions(punctuation="X"))

@@ -1,0 +1,1 @@
+"""What published treebanks and tagged corpora hold besides plain brackets and columns."""

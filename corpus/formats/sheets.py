@@ -1,0 +1,89 @@
+"""Rows of columns as people type them and as spreadsheets save them."""
+
+import csv
+import re
+from typing import NamedTuple
+
+from ...core.saving import StrPath
+from ..lines import suffix_of
+
+_BLANKS = " \t\r\f\v"
+_MOST_COLUMNS = 10_000  # a longer row is not split further, and so fails the check of its width
+_SPACES = re.compile(r"\s+", re.ASCII)
+_QUOTED = re.compile(r'"((?:[^"]|"")++)"')
+_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", "": "space"}
+
+_WORD_TITLES = {"word", "token", "form", "text", "wordform", "surface", "term", "orth"}
+_TAG_TITLES = {
+    *("tag", "label", "pos", "upos", "xpos", "postag", "cpostag", "upostag", "xpostag", "ner"),
+    *("nertag", "ne", "entity", "chunk", "chunktag", "class", "category", "supertag", "bio"),
+    *("iob", "gold", "partofspeech", "annotation", "predicted", "prediction"),
+}
+_OTHER_TITLES = {
+    *("id", "index", "no", "number", "position", "lemma", "stem", "feat", "feature", "morph"),
+    *("head", "deprel", "dep", "misc", "gloss", "note", "comment", "sentence", "sentenceid"),
+    *("sentid", "tokenid", "wordid", "docid"),
+}
+_TITLES = _WORD_TITLES | _TAG_TITLES | _OTHER_TITLES
+
+
+class Splitter(NamedTuple):
+    """Splits a row into fields, less any empty ones at its end."""
+
+    separator: str  # "" for any run of spaces
+    is_quoted: bool
+
+    @property
+    def name(self) -> str:
+        return _NAMES[self.separator]
+
+    def __call__(self, text: str) -> list[str]:
+        if self.separator in (",", ";"):
+            text = text.rstrip(_BLANKS + self.separator)
+            is_row = len(text) <= csv.field_size_limit()
+            return next(csv.reader([text], delimiter=self.separator), []) if is_row else [text]
+        if not (text := text.rstrip(_BLANKS)):
+            return []
+        if not self.separator:
+            return _SPACES.split(text.lstrip(_BLANKS), _MOST_COLUMNS)
+        fields = text.split("\t", _MOST_COLUMNS)
+        return [*map(_unquoted, fields)] if self.is_quoted and '"' in text else fields
+
+
+def row_splitter(first_row: str, file: StrPath) -> Splitter:
+    suffix = suffix_of(file)
+    if "\t" in first_row.rstrip(_BLANKS):
+        return Splitter("\t", suffix in (".tsv", ".csv", ".tab"))
+    if suffix == ".csv":
+        return max(
+            Splitter(",", True), Splitter(";", True), key=lambda split: len(split(first_row))
+        )
+    return Splitter("", False)
+
+
+def _unquoted(field: str) -> str:
+    quoted = _QUOTED.fullmatch(field)
+    return quoted[1].replace('""', '"') if quoted else field
+
+
+def titles_in(fields: list[str]) -> tuple[str, ...]:
+    """A row's column titles in lower case, if it holds nothing else."""
+    kinds = set(map(_kind, fields))
+    is_titles = (
+        len(kinds) > 1 and kinds <= _TITLES and not kinds.isdisjoint(_WORD_TITLES | {"lemma"})
+    )
+    return tuple(field.strip().lower() for field in fields) if is_titles else ()
+
+
+def titled_columns(titles: tuple[str, ...]) -> tuple[int, int]:
+    """The first column of words and the last of tags, from 1; or else the first and the last."""
+    kinds = list(enumerate(map(_kind, titles), 1))
+    words = [at for at, kind in kinds if kind in _WORD_TITLES]
+    tags = [at for at, kind in kinds if kind in _TAG_TITLES]
+    return (*words, 1)[0], (-1, *tags)[-1]
+
+
+def _kind(title: str) -> str:
+    """So that "NER_tags" is "nertag"."""
+    plain = re.sub(r"[\s_#.-]", "", title[:40].lower())
+    return plain if plain in _TITLES else plain.removesuffix("s")

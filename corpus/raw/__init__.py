@@ -1,0 +1,1 @@
+"""Ordinary English text to sentences of treebank tokens, with their offsets."""
