@@ -1,6 +1,7 @@
 """The saved-file format: one safetensors file whose header holds JSON. Nothing is pickled."""
 
 import errno
+import io
 import json
 import os
 import re
@@ -12,11 +13,15 @@ from typing import IO, Any, NamedTuple, TypeVar
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
+from xxhash import xxh3_128
 
 from .errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER_KEY = "parsegym"
+_BLANK = "0" * 32  # where the checksum goes, while it is computed
+# safetensors refuses a header of over 100 MB, so larger fields than this go in an array.
+_MOST_IN_HEADER, _FIELDS = 1 << 23, "$fields"
 
 BUNDLED = {"english": Path(__file__).parents[1] / "models" / "english.safetensors"}
 
@@ -118,10 +123,29 @@ def require_file(path: StrPath) -> None:
 
 
 def save(path: StrPath, saved: Saved) -> None:
-    header = {"format_version": FORMAT_VERSION, "kind": saved.kind, "fields": saved.fields}
+    as_json = json.JSONEncoder(separators=(",", ":")).encode
+    header = {"format_version": FORMAT_VERSION, "checksum": _BLANK, "kind": saved.kind}
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
+    text = as_json(header | {"fields": saved.fields})
+    if len(text) > _MOST_IN_HEADER:
+        text, arrays[_FIELDS] = as_json(header), np.frombuffer(as_json(saved.fields).encode(), "u1")
+    whole = serialize(arrays, {_HEADER_KEY: text})
+    head = _head(io.BytesIO(whole))
     with atomic_write(path) as stream:
-        stream.write(serialize(arrays, {_HEADER_KEY: json.dumps(header, separators=(",", ":"))}))
+        stream.write(head.replace(_BLANK.encode(), _checksum(head, arrays).encode(), 1))
+        stream.write(memoryview(whole)[len(head) :])
+
+
+def _head(file: IO[bytes]) -> bytes:
+    """All that comes before the arrays: the header's length, and the header."""
+    return (length := file.read(8)) + file.read(int.from_bytes(length, "little"))
+
+
+def _checksum(head: bytes, arrays: dict[str, np.ndarray]) -> str:
+    digest = xxh3_128(head)
+    for name in sorted(arrays):
+        digest.update(arrays[name].reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def load(path: StrPath, builders: Mapping[str, Callable[[Saved], Built]]) -> Built:
@@ -151,18 +175,23 @@ def _read(path: StrPath) -> Saved:
     if not Path(path).is_file():
         raise InputError("is a folder" if Path(path).is_dir() else "no such file", path)
     try:
-        with safe_open(path, framework="numpy") as file:
+        with safe_open(path, framework="numpy") as file, Path(path).open("rb") as raw:
             header = json.loads((file.metadata() or {})[_HEADER_KEY])
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"has format version {header['format_version']}, and this parsegym reads up "
-                    f"to {FORMAT_VERSION}. Upgrade parsegym.",
+                    f"to {FORMAT_VERSION}. Upgrade parsegym; or else the file is damaged.",
                     path,
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            return Saved(header["kind"], header["fields"], arrays)
-    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError("was not saved by parsegym, or is cut short", path) from error
+            if header["format_version"] != 1 or "checksum" in header:
+                head = _head(raw).replace(header["checksum"].encode(), _BLANK.encode(), 1)
+                if _checksum(head, arrays) != header["checksum"]:
+                    raise InputError("is damaged: its checksum is wrong", path)
+            fields = json.loads(arrays.pop(_FIELDS).tobytes()) if _FIELDS in arrays else None
+            return Saved(header["kind"], fields or header["fields"], arrays)
+    except (SafetensorError, AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError("was not saved by parsegym, or is damaged or cut short", path) from error
 
 
 def require(condition: bool | np.bool_, problem: str) -> None:
