@@ -82,13 +82,18 @@ def serve() -> None:
         print(result if name in RESULTS else time.process_time() - began, flush=True)
 
 
-def start(commit: str) -> subprocess.Popen:
+def checked_out(commit: str) -> Path:
+    """A folder from which that commit's package can be imported."""
     whole = subprocess.check_output(["git", "rev-parse", commit], text=True).strip()
     if not (folder := Path("out/commits", whole).resolve()).exists():
         archive = subprocess.check_output(["git", "archive", "--prefix=parsegym/", whole])
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
-    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    return folder
+
+
+def start(commit: str) -> subprocess.Popen:
+    path = os.pathsep.join(filter(None, [str(checked_out(commit)), os.environ.get("PYTHONPATH")]))
     return subprocess.Popen(
         [sys.executable, __file__, "--serve"],
         env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"},

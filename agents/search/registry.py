@@ -12,8 +12,10 @@ from ...engine.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
 from ...envs.config import EnvConfig
 from ...grammar import Grammar
 from ..priority import Priority
+from ..scorers.cascade import CascadeScorer
 from .agenda import AgendaSearch
 from .base import Search
+from .cascade import CascadeSearch
 from .checked import CheckedSearch
 from .window import WindowSearch
 
@@ -26,6 +28,8 @@ def _learned(
             "the search 'learned' needs a model with a priority, and this is a grammar alone. "
             "Train one with `parsegym train`, or choose another search."
         )
+    if isinstance(priority.scorer, CascadeScorer) and priority.chooser is None:
+        return CascadeSearch(grammar, priority, priority.scorer, effort, device)
     priority = priority.with_effort(effort)
     if (chooser := priority.chooser) is not None:
         return WindowSearch(

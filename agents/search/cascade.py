@@ -1,0 +1,125 @@
+"""Agenda search under a cascade: each sentence goes on to a larger network while that pays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ...corpus.trees import Sentences
+from ...engine.chart import Decoded
+from ...engine.constraints import Brackets
+from ...grammar import Grammar
+from ..priority import Priority
+from ..scorers.cascade import CascadeScorer, choose
+from .agenda import AgendaSearch
+
+
+def word_features(sentences: Sentences) -> np.ndarray:
+    """(sentences, `WORD_FEATURES`)."""
+    words = np.fromiter(map(len, sentences), np.float64, len(sentences))
+    return np.column_stack([np.ones(len(words)), np.log(words), 1 / words])
+
+
+def parse_features(grammar: Grammar, sentences: Sentences, found: Sequence[Decoded]) -> np.ndarray:
+    """(sentences, `PARSE_FEATURES`), from the agenda's results."""
+    words = np.fromiter(map(len, sentences), np.float64, len(sentences))
+    nodes, logprob, pops, _, scores = zip(*found, strict=True)
+    sizes = np.fromiter(map(len, nodes), np.int64, len(nodes))
+    labels, doubt = grammar.label_of[np.concatenate(nodes)[:, 0]], expit(-np.concatenate(scores))
+    kind = np.where(labels < grammar.phrase_count, grammar.hidden[labels], 2)
+    places = np.repeat(3 * np.arange(len(sizes)), sizes) + kind
+    rates = np.bincount(places, doubt, 3 * len(sizes)).reshape(-1, 3) / words[:, None]
+    most = np.maximum.reduceat(doubt, sizes.cumsum() - sizes)
+    root = np.sqrt(rates[:, 0] + rates[:, 1])
+    return np.column_stack([rates, root, most, np.log1p(pops / words), np.isinf(logprob)])
+
+
+def _some(rows: Any, chosen: np.ndarray) -> Any:
+    return None if rows is None else [rows[k] for k in chosen.tolist()]
+
+
+def _after(earlier: Decoded | None, found: Decoded) -> Decoded:
+    if earlier is None:
+        return found
+    return found._replace(pops=earlier.pops + found.pops, pushes=earlier.pushes + found.pushes)
+
+
+class CascadeSearch:
+    """Pops and pushes count all of a sentence's passes. It is not for two threads at once."""
+
+    def __init__(
+        self,
+        grammar: Grammar,
+        priority: Priority,
+        scorer: CascadeScorer,
+        effort: float,
+        device: str = "cpu",
+    ) -> None:
+        # Below 0, a smaller network saves far more for each mistake than tighter pruning does.
+        patient = priority.with_effort(effort)
+        self.grammar, self.priority = grammar, patient if effort > 0 else priority
+        self._weights = scorer.policy.at(effort)
+        self.searches = [
+            AgendaSearch(grammar, replace(self.priority, scorer=network), device)
+            for network in (scorer if device == "cpu" else scorer.to(device)).networks
+        ]
+        self.space = self.searches[0].space
+        for search in self.searches:
+            search.space = self.space
+
+    def route(
+        self, sentences: Sentences, tags: Sentences | None = None
+    ) -> tuple[np.ndarray, list[Decoded]]:
+        """The network that has the last word on each sentence, and its result."""
+        seen = word_features(sentences)
+        network = choose(self._weights, 0, seen)
+        results: list[Any] = [None] * len(sentences)
+        for index, search in enumerate(self.searches):
+            chosen = np.flatnonzero(network == index)
+            if not len(chosen):
+                continue
+            words = _some(sentences, chosen)
+            found = search.decode(words, _some(tags, chosen))
+            for k, decoded in zip(chosen.tolist(), found, strict=True):
+                results[k] = _after(results[k], decoded)
+            if index + 1 < len(self.searches):
+                features = np.hstack([seen[chosen], parse_features(self.grammar, words, found)])
+                network[chosen] = choose(self._weights, index + 1, features)
+        return network, results
+
+    def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
+        return self.route(sentences, tags)[1]
+
+    def decode_constrained(
+        self, sentences: Sentences, tags: Sentences | None, brackets: Brackets
+    ) -> list[Decoded]:
+        network, plain = self.route(sentences, tags)
+        bound = np.fromiter(map(len, brackets), bool, len(brackets))
+        found = self._again(
+            np.where(bound, network, -1),
+            lambda search, *rows: search.decode_constrained(*rows),
+            (sentences, tags, brackets),
+        )
+        return [_after(each, found[k]) if k in found else each for k, each in enumerate(plain)]
+
+    def decode_kbest(
+        self, sentences: Sentences, tags: Sentences | None, k: int
+    ) -> list[list[Decoded]]:
+        network, plain = self.route(sentences, tags)
+        found = self._again(
+            network, lambda search, *rows: search.decode_kbest(*rows, k), (sentences, tags)
+        )
+        return [[best, *found[index][1:]] for index, best in enumerate(plain)]
+
+    def _again(
+        self, network: np.ndarray, decode: Callable[..., list], columns: tuple
+    ) -> dict[int, Any]:
+        """Decode sentences in another way, each by the network that gave its plain parse."""
+        found: dict[int, Any] = {}
+        for index, search in enumerate(self.searches):
+            if len(chosen := np.flatnonzero(network == index)):
+                results = decode(search, *(_some(column, chosen) for column in columns))
+                found.update(zip(chosen.tolist(), results, strict=True))
+        return found
