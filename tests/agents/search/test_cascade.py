@@ -94,7 +94,9 @@ def test_the_policy_learns_to_spend_where_it_pays():
     policy = fit_policy(made_up(0)[0], [1, 0.02, 0.015, 0.0125, 0.01, 1e-4, 0])
     fresh, doubt = made_up(1)
     for effort, worthwhile in [(-3, 1), (-2, 0.8), (-1, 0.6), (1, 0.4), (3, 0)]:
-        network, has_run = replay(fresh, policy.at(effort))
+        network, _ = replay(fresh, policy.at(effort))
         assert np.mean(network == (doubt > worthwhile)) > 0.95
-        if effort in (-3, 3):
-            assert has_run.sum(1).mean() < 1.5  # with little to decide, few passes are wasted
+
+    # Where the small network costs nearly as much as the large one, asking it first is a waste.
+    dear = fit_policy(made_up(0)[0]._replace(costs=np.array([3, 4])), [0.01] * 7)
+    assert not replay(fresh, dear.at(0))[1][:, 0].any()
