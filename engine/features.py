@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.kernels import inline_kernel, vector_kernel
+from ..core.matvec import multiply_vector
 from .batch import NO_MARK, Batch
 from .chart import Chart
 from .rules import RuleIndex
@@ -136,19 +137,7 @@ def score_span(
         left, right = spans.left[start], spans.right[end]
         for unit in range(size):
             hidden[unit] = max(left[unit] + right[unit], np.float32(0))
-        # Four labels at a time share each load of the hidden layer; the last four may overlap.
-        for group in range(0, labels, 4):
-            a, b = group, min(group + 1, labels - 1)
-            c, d = min(group + 2, labels - 1), min(group + 3, labels - 1)
-            row_a, row_b = spans.output[a], spans.output[b]
-            row_c, row_d = spans.output[c], spans.output[d]
-            sum_a = sum_b = sum_c = sum_d = np.float32(0)
-            for unit in range(size):
-                sum_a += hidden[unit] * row_a[unit]
-                sum_b += hidden[unit] * row_b[unit]
-                sum_c += hidden[unit] * row_c[unit]
-                sum_d += hidden[unit] * row_d[unit]
-            out[a], out[b], out[c], out[d] = sum_a, sum_b, sum_c, sum_d
+        multiply_vector(spans.output, hidden, out)
     _add_row(out, spans.begin, start, count)
     _add_row(out, spans.end, end, count)
     _add_row(out, spans.width, min(end - start, len(spans.width) - 1), count)
@@ -156,5 +145,5 @@ def score_span(
     on_offer, best = np.float32(0), out[0]
     for label in range(count):
         on_offer += max(out[label], np.float32(0))
-        best = max(best, out[label])
+        best = np.fmax(best, out[label])
     return float(on_offer), float(best)

@@ -97,9 +97,12 @@ def unbinarize(nodes: np.ndarray, names: Sequence[str | None], words: Sequence[s
     current, limit = outside, len(words) + 1
     waiting: list[tuple[list, int]] = []
     position = 0
-    for symbol, start, end in nodes.tolist():
+    for symbol, start, end in zip(*nodes.T.tolist(), strict=True):
         if start > position:
-            current += words[position:start]
+            if start - position == 1:  # as good as always, and much quicker than a slice
+                current.append(words[position])
+            else:
+                current += words[position:start]
             position = start
             while start >= limit:
                 current, limit = waiting.pop()

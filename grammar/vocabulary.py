@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -59,11 +60,11 @@ class Vocabulary:
         return len(self.words) + len(self.classes)
 
     def encode(self, words: Sequence[str], unk_threshold: int = 0) -> np.ndarray:
-        known = self._word_ids
-        entries = np.array(
-            [known[word] if word in known else self._encode_unknown(word) for word in words],
-            np.int32,
-        )
+        entries = np.fromiter(map(self._word_ids.get, words, repeat(-1)), np.int32, len(words))
+        places = np.flatnonzero(entries < 0)
+        unknown = [words[place] for place in places.tolist()]
+        classes = {word: self._encode_unknown(word) for word in set(unknown)}
+        entries[places] = [classes[word] for word in unknown]
         if unk_threshold > 0:
             places = np.flatnonzero(entries < len(self.words))
             places = places[self.frequency[entries[places]] <= unk_threshold]
