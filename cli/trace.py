@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .options import Code, Model
+from .options import Code, Effort, Model, SearchOptions, open_parser
+from .resuming import refuse_overwriting
 from .user_code import import_code
 
 
@@ -16,11 +17,20 @@ def trace(
     against: Annotated[
         str | None,
         typer.Option(
-            help="A second model, or a search on the same grammar: fom, ucs or astar.",
-            show_default="fom, or ucs if the model has no priority",
+            help="A second model, or a search on the same model: learned, fom, ucs or astar.",
+            show_default="fom, or ucs if the first is fom",
         ),
     ] = None,
     code: Code = None,
+    search: Annotated[
+        str | None,
+        typer.Option(
+            help="learned, fom, ucs or astar. For cky, which has no agenda, ucs is shown.",
+            show_default="as for parse",
+        ),
+    ] = None,
+    effort: Effort = None,
+    settings: SearchOptions = None,
 ) -> None:
     """Write a page that steps through the pops of two policies, side by side."""
     import_code(code)
@@ -29,13 +39,11 @@ def trace(
     from ..corpus.lines import split_tokens
     from ..eval import tracing
 
-    def opened(name: str) -> Parser:
-        parser = Parser.load(name)
-        return parser if parser.priority else parser.with_search("fom")
-
-    first = opened(model)
-    against = against or ("fom" if first.priority else "ucs")
-    second = first.with_search(against) if against in SEARCHES else opened(against)
-    names = Path(model).name if first.priority else "fom", f"against {Path(against).name}"
-    tracing.trace(dict(zip(names, (first, second), strict=True)), split_tokens(sentence), out)
+    refuse_overwriting(out, model, against, *(code or ()))
+    first = open_parser(model, search, settings, effort, "cpu", None)
+    against = against or ("ucs" if first.search_name == "fom" else "fom")
+    second = first.with_search(against) if against in SEARCHES else Parser.load(against)
+    other = against if against in SEARCHES else f"{Path(against).name} ({second.search_name})"
+    parsers = {f"{Path(model).name} ({first.search_name})": first, f"against {other}": second}
+    tracing.trace(parsers, split_tokens(sentence), out)
     typer.echo(f"Saved {out}", err=True)

@@ -15,12 +15,15 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullForma
 from .labelling import PLAIN_TEXT, Label, place_labels, shorten, stack_labels
 from .measurement import Measurement, by_length
 
-# Told apart with any kind of colour vision.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#8C6D31")
-_LINE_MARKERS = "osD^P"
-_BASELINE_MARKERS = "sD^XP*h<>"
-_BASELINE_COLOURS = ("#111111", "#555555", "#888888")
-_FRONTIER: dict[str, Any] = {"color": "#FBE08A", "marker": "o", "markersize": 13, "ls": "none"}
+# Dark and light by turns, for greyscale. Markers and dashes tell lines apart with no colour at all.
+_COLOURS = ("#004488", "#E69F00", "#007A5A", "#E58FC0", "#A02C00", "#56B4E9", "#4B1D6E", "#A8A032")
+_LINE_MARKERS = "osD^Pv"
+_DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (6, 1.5)))
+_BASELINE_MARKERS = "X*hp<>d"
+_BASELINE_COLOURS = ("#111111", "#666666")
+_FRONTIER: dict[str, Any] = {"color": "#F7C91E", "linewidth": 7, "solid_joinstyle": "round"}
+_RING: dict[str, Any] = {"marker": "o", "markersize": 12, "mec": "#111111", "mfc": "#F7C91E"}
+_BEYOND = "#FFF8DC"  # the corner that no point reaches
 # Points further than this below the best would flatten the differences that matter.
 _QUALITY_RANGE = 25
 
@@ -30,12 +33,14 @@ class Series(NamedTuple):
     points: list[int]
     colour: str
     marker: str
+    dashes: Any
     is_baseline: bool
 
     @property
     def style(self) -> dict[str, Any]:
-        size = 7 if self.is_baseline else 5
-        return {"color": self.colour, "marker": self.marker, "markersize": size, "linewidth": 1.6}
+        size = 8 if self.is_baseline else 5
+        line = {"linewidth": 1.6, "linestyle": self.dashes}
+        return {"color": self.colour, "marker": self.marker, "markersize": size} | line
 
 
 class Plot(NamedTuple):
@@ -55,7 +60,7 @@ def draw(plot: Plot) -> Figure:
     measurements = plot.measurements
     work = [axis for axis in plot.frontiers if all(axis in each.work for each in measurements)]
     count = len(plot.frontiers) + bool(work)
-    figure = Figure(figsize=(4.7 * count, 5), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
+    figure = Figure(figsize=(5 * count, 5.4), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
     FigureCanvasAgg(figure)
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     labels = [
@@ -87,9 +92,11 @@ def _series(plot: Plot) -> list[Series]:
     members: dict[str, list[int]] = {}
     for index, name in enumerate(plot.names):
         members.setdefault(name, []).append(index)
-    lines = zip(cycle(_COLOURS), cycle(_LINE_MARKERS))
+    lines = zip(cycle(_COLOURS), cycle(_LINE_MARKERS), cycle(_DASHES))
     has_lines = len(members) > len(plot.baselines)
-    baselines = zip(cycle(_BASELINE_COLOURS if has_lines else _COLOURS), cycle(_BASELINE_MARKERS))
+    baselines = zip(
+        cycle(_BASELINE_COLOURS if has_lines else _COLOURS), cycle(_BASELINE_MARKERS), cycle("-")
+    )
     series = []
     for name, points in members.items():
         is_baseline = name in plot.baselines
@@ -103,9 +110,9 @@ def _draw_quality(panel: Axes, plot: Plot, series: list[Series], cost: str) -> l
     y = np.array([each.quality for each in measurements])
     low, high = np.array(plot.intervals).T
     in_range = y >= y.max() - _QUALITY_RANGE
-    margin = max(0.06 * (high[in_range].max() - low[in_range].min()), 0.1)
+    margin = max(0.07 * (high[in_range].max() - low[in_range].min()), 0.1)
     bottom = low[in_range].min() - margin * (1 if in_range.all() else 2)
-    panel.set_ylim(bottom, high[in_range].max() + margin)
+    panel.set_ylim(bottom, high[in_range].max() + 1.6 * margin)
 
     labels = []
     for each in series:
@@ -116,45 +123,54 @@ def _draw_quality(panel: Axes, plot: Plot, series: list[Series], cost: str) -> l
         points = [i for i in ordered if x[i] > 0]
         panel.plot(x[points], y[points], zorder=3, **each.style)
         panel.vlines(x[points], low[points], high[points], each.colour, alpha=0.4, linewidth=1)
+        places = {i: (x[i], max(y[i], bottom)) for i in points}
+        named = sorted(points, key=lambda i: -y[i])
+        labels.append(Label(each.name, [places[i] for i in named], each.colour, True))
         for i in points:
-            text = each.name if each.is_baseline else measurements[i].setting
+            # The ends say which way a line's setting runs; the rest would crowd the picture.
+            is_end = not each.is_baseline and i in (points[0], points[-1])
+            text = measurements[i].setting if is_end else ""
             if y[i] < bottom:
                 panel.plot(x[i], bottom, "v", color=each.colour, fillstyle="none", clip_on=False)
                 text = f"{shorten(text)} ({y[i]:.0f})".strip()
-            labels.append(Label(text, x[i], max(y[i], bottom), each.colour, each.is_baseline))
-    if baselines := [each.points[0] for each in series if each.is_baseline]:
-        panel.axhline(y[baselines].max(), color="#777777", linestyle=":", linewidth=0.9)
+            labels.append(Label(text, [places[i]], each.colour, False))
 
-    frontier = [i for i in plot.frontiers[cost] if x[i] > 0]
-    panel.plot(x[frontier], y[frontier], zorder=1, **_FRONTIER)
+    _log_axis(panel, "x", x, cost)
+    if frontier := [i for i in plot.frontiers[cost] if x[i] > 0]:
+        _draw_frontier(panel, x[frontier], y[frontier])
     note = f" ({np.sum(x <= 0)} at zero not shown)" if np.any(x <= 0) else ""
     per_sentence = " per sentence" if cost in measurements[0].work else ""
     panel.set_xlabel(f"{cost}{per_sentence}{note}", **PLAIN_TEXT)
     panel.set_ylabel(f"{plot.quality} (%)", **PLAIN_TEXT)
-    _log_axis(panel, "x", x, cost)
     return labels
+
+
+def _draw_frontier(panel: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """Steps at the best quality to be had for each cost."""
+    (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
+    steps_x = np.append(np.repeat(x, 2), right)
+    steps_y = np.append(bottom, np.repeat(np.maximum(y, bottom), 2))
+    panel.fill([left, *steps_x, right, left], [bottom, *steps_y, top, top], _BEYOND, zorder=0)
+    panel.plot(steps_x, steps_y, zorder=1, **_FRONTIER)
+    panel.plot(x, y, linestyle="none", zorder=2, **_RING)
 
 
 def _draw_lengths(
     panel: Axes, measurements: list[Measurement], series: list[Series], cost: str
 ) -> list[Label]:
-    """A line's most accurate point is drawn in full, and its other points faintly."""
+    """Each line is drawn at its most accurate point."""
     labels, drawn = [], []
     for each in series:
-        tables = {i: by_length(measurements[i]) for i in each.points}
-        best = max(each.points, key=lambda i: measurements[i].quality)
-        x, y = np.array(tables[best]["length"]), np.array(tables[best][cost])
-        costs = np.array([table[cost] for table in tables.values()])
-        drawn.append(costs.ravel())
+        table = by_length(max((measurements[i] for i in each.points), key=lambda it: it.quality))
+        x, y = np.array(table["length"]), np.array(table[cost])
+        drawn.append(y)
         if not np.any(y > 0):
             continue
         style: dict[str, Any] = each.style | {"markersize": 4, "linewidth": 1.3}
         panel.plot(x[y > 0], y[y > 0], **style)
-        panel.plot(x, costs.T, color=each.colour, alpha=0.25, linewidth=0.8, zorder=1)
-        text = each.name if each.is_baseline else measurements[best].setting
-        labels.append(Label(text, x[y > 0][-1], y[y > 0][-1], each.colour, each.is_baseline))
-    panel.set_xlim(0, 1.3 * x.max())
-    panel.set_xlabel("sentence length in words")
+        labels.append(Label(each.name, [(x[y > 0][-1], y[y > 0][-1])], each.colour, True))
+    panel.set_xlim(0, 1.5 * x.max())
+    panel.set_xlabel("sentence length in words, at each line's best point")
     panel.set_ylabel(f"{cost} per sentence", **PLAIN_TEXT)
     _log_axis(panel, "y", np.concatenate(drawn), cost)
     return labels
@@ -163,7 +179,7 @@ def _draw_lengths(
 def _log_axis(panel: Axes, which: str, values: np.ndarray, cost: str) -> None:
     values = values[values > 0] if np.any(values > 0) else np.ones(1)
     decades = np.log10(values.max() / values.min())
-    margin = 10 ** max(0.08 * decades, 0.2)
+    margin = 10 ** max((0.14 if which == "x" else 0.06) * decades, 0.2)
     panel.set(**{f"{which}lim": (values.min() / margin, values.max() * margin)})
     panel.set(**{f"{which}scale": "log"})
     axis = panel.xaxis if which == "x" else panel.yaxis
@@ -179,16 +195,20 @@ def _count(value: float) -> str:
 
 
 def _add_legend(figure: Figure, series: list[Series], panels: int) -> None:
-    handles = [
-        Line2D([], [], ls="none" if each.is_baseline else "-", **each.style) for each in series
-    ]
-    handles.append(Line2D([], [], **_FRONTIER))
-    names = [shorten(each.name) for each in series] + ["on the Pareto frontier"]
-    rows = math.ceil(sum(8 + len(name) for name in names) / (48 * panels))
+    lone = {"linestyle": "none"}
+    handles = [Line2D([], [], **each.style | (lone if each.is_baseline else {})) for each in series]
+    handles.append(Line2D([], [], **_FRONTIER, **_RING))
+    names = [shorten(each.name) for each in series] + ["Pareto frontier"]
+    rows = math.ceil(sum(10 + len(name) for name in names) / (48 * panels))
     columns = math.ceil(len(names) / rows)
     # The names go in afterwards, since a legend drops those that start with an underscore.
     legend = figure.legend(
-        handles, ["x"] * len(names), loc="outside lower center", ncols=columns, frameon=False
+        handles,
+        ["x"] * len(names),
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        handlelength=3,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN_TEXT)
