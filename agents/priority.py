@@ -68,6 +68,11 @@ class Priority:
                     weights[name] = max(weights[name], LOWEST[name])
         return replace(self, weights=weights)
 
+    def to(self, device: str) -> "Priority":
+        """With its scorer's network, if it has one, on a PyTorch device."""
+        move = getattr(self.scorer, "to", None)
+        return self if device == "cpu" or move is None else replace(self, scorer=move(device))
+
     def to_saved(self) -> Saved:
         finite = {name: float(value) for name, value in self.weights.items() if np.isfinite(value)}
         fields = {"weights": finite, "bounds": self.bounds, "budget": self.budget}

@@ -46,7 +46,7 @@ class Muon(torch.optim.Optimizer):
 
 
 class RowRmsProp(torch.optim.Optimizer):
-    """RMSprop for embeddings with sparse gradients: one scale a row, kept only as it is used."""
+    """RMSprop for embeddings: one scale a row, which is updated only when the row is used."""
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, {"lr": lr})
@@ -60,10 +60,15 @@ class RowRmsProp(torch.optim.Optimizer):
                 state = self.state[table]
                 if not state:
                     state["squares"], state["seen"] = table.new_zeros(2, len(table))
-                gradient = table.grad.coalesce()
-                rows, values = gradient.indices()[0], gradient.values()
-                squares = state["squares"][rows].lerp(values.square().mean(1), 0.02)
-                seen = 0.98 * state["seen"][rows] + 0.02
+                if table.grad.is_sparse:
+                    gradient = table.grad.coalesce()
+                    rows, values = gradient.indices()[0], gradient.values()
+                else:
+                    rows, values = torch.arange(len(table), device=table.device), table.grad
+                latest = values.square().mean(1)
+                share = 0.02 * (latest > 0)
+                squares = state["squares"][rows].lerp(latest, share)
+                seen = (1 - share) * state["seen"][rows] + share
                 state["squares"][rows], state["seen"][rows] = squares, seen
-                scale = -group["lr"] / ((squares / seen).sqrt() + 1e-8)
+                scale = -group["lr"] / ((squares / seen.clamp(min=0.02)).sqrt() + 1e-8)
                 table.index_add_(0, rows, values * scale[:, None])

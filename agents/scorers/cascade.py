@@ -126,6 +126,13 @@ class CascadeScorer:
         return cls(networks, policy, saved.fields["usual"])
 
 
+def networks_of(scorer: Any) -> Sequence[NeuralScorer]:
+    """Smallest first. Other kinds of scorer have none."""
+    if isinstance(scorer, CascadeScorer):
+        return scorer.networks
+    return [scorer] if isinstance(scorer, NeuralScorer) else []
+
+
 def _common(parts: list[dict[str, Any]], equal: Any) -> dict[str, Any]:
     first, *rest = parts
     return {

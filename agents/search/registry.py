@@ -35,7 +35,7 @@ def _learned(
         return WindowSearch(
             EnvConfig(grammar, priority, chooser.window, priority.budget, 0), chooser
         )
-    return AgendaSearch(grammar, priority, device)
+    return AgendaSearch(grammar, priority.to(device), device)
 
 
 def _uniform_cost(grammar: Grammar, _: Priority | None) -> Search:

@@ -7,6 +7,7 @@ import numpy as np
 from ...core.checkpoint import NO_CHECKPOINT, Checkpoint
 from ...corpus.trees import Treebank, load_treebank, words_of
 from ...grammar import Grammar
+from ..scorers.neural.examples import IndexedSentences, Targets
 from ..scorers.neural.scorer import NeuralScorer, _as_float32
 from ..scorers.neural.settings import Encoder, ScorerSettings
 
@@ -25,6 +26,7 @@ def fit_neural(
     chances: Sequence[float] | None = None,
     after_epoch: Callable[[NeuralScorer, float], None] | None = None,
     checkpoint: Checkpoint = NO_CHECKPOINT,
+    seconds: float | None = None,
 ) -> NeuralScorer:
     """Fit a network to say which labelled spans are in the binarized gold trees.
 
@@ -37,39 +39,30 @@ def fit_neural(
         start: a scorer with the built-in encoder and the same labels, to go on from.
         chances: each tree's chance of being in an epoch, to weigh treebanks against each other.
         after_epoch: called with the scorer so far and the epoch's mean loss a word.
+        seconds: a time by which to have wound training down, even if epochs are left.
     """
     from ...nn.loop import seeded
-    from ..scorers.neural.fitting import fit
+    from ..scorers.neural.fitting import Schedule, fit
     from ..scorers.neural.torch_scorer import TorchScorer
 
     if epochs < 0:
         raise ValueError(f"epochs is {epochs}; it cannot be negative.")
-    if start is not None and (start.labels != grammar.labels or start._vocabulary is None):
+    if start is not None and (start.labels != grammar.labels or start.vocabulary is None):
         raise ValueError("start needs the built-in encoder alone, and the grammar's labels.")
     settings = settings or ScorerSettings()
     trees = load_treebank(trees)
     if chances is not None and len(chances) != len(trees):
         raise ValueError(f"There are {len(chances)} chances for {len(trees)} trees.")
-    sentences = [words_of(tree) for tree in trees]
-    gold = [grammar.labelled_spans(tree) for tree in trees]
-    shares = np.ones(len(trees)) if chances is None else np.array(chances, np.float64)
+    sentences = IndexedSentences.of([words_of(tree) for tree in trees])
+    gold = Targets.of([grammar.labelled_spans(tree) for tree in trees])
+    schedule = Schedule(epochs, seed, None if chances is None else np.array(chances), seconds)
     origin = {"trees": len(trees), "epochs": epochs, "seed": seed, **vars(settings)}
     with seeded(seed):
         begun = None if start is None else (start._fields, _as_float32(start._stored()))
         learner = TorchScorer.create(grammar, sentences, gold, encoder, settings, device, begun)
         fields = learner.fields | {"origin": origin | {"start": begun and begun[0]["origin"]}}
-        with learner.fitting(sentences, settings.dropout) as network:
-            for loss in fit(
-                network,
-                sentences,
-                gold,
-                shares,
-                epochs,
-                seed,
-                settings.lr_scale,
-                progress,
-                checkpoint,
-            ):
+        with learner.fitting(sentences, settings) as network:
+            for loss in fit(network, sentences, gold, settings, schedule, progress, checkpoint):
                 if after_epoch:
                     after_epoch(NeuralScorer(fields, learner.weights(), learner), loss)
     return NeuralScorer(fields, learner.weights(), learner)

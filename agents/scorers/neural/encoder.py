@@ -10,16 +10,20 @@ from torch.nn import functional
 
 from ....core.matmul import affine, pack
 from ....corpus.trees import Sentences
-from .lstm import GATES, Layer, Packing, backward, side_by_side
+from ....nn.devices import upload
+from .examples import IndexedSentences
+from .lstm import GATES, Layer, backward, side_by_side
+from .settings import ScorerSettings
 from .words import TEMPLATES, FeatureVocabulary
 
 # A value seen c times is hidden with probability _RARE / (_RARE + c), so that training meets as
 # many unknown words as new text brings.
 _RARE = 2.0
-_LEAST_HIDDEN = 0.08
 
 
 def lengths_of(sentences: Sentences) -> np.ndarray:
+    if isinstance(sentences, IndexedSentences):
+        return sentences.lengths
     return np.array([len(words) for words in sentences], np.int64)
 
 
@@ -76,7 +80,7 @@ class _CompiledLayer(torch.autograd.Function):
 
 
 class LstmLayer(nn.Module):
-    """See `encoder_lstm` for the cell and the order of rows."""
+    """See lstm.py for the cell and the order of rows."""
 
     def __init__(self, features: int, hidden: int) -> None:
         super().__init__()
@@ -91,11 +95,10 @@ class LstmLayer(nn.Module):
 
     def portable(self, x: Tensor, steps: np.ndarray) -> Tensor:
         """The same function through PyTorch's LSTM, on any device: 1 − σ(a) is σ(−a)."""
-        weights = []
-        for side in (0, 1):
-            parts = self.inputs[side].mT, self.recurrent[side].mT, self.bias[side]
-            weights += [torch.cat([-part[0], *part]) for part in parts]
-            weights.append(torch.zeros_like(weights[-1]))
+        parts = self.inputs.mT, self.recurrent.mT, self.bias
+        stacked = [torch.cat([-part[:, :1], part], 1).flatten(1, 2).contiguous() for part in parts]
+        stacked.append(torch.zeros_like(stacked[-1]))
+        weights = [tensor for side in zip(*stacked, strict=True) for tensor in side]
         start = x.new_zeros(2, int(steps[1]), self.bias.shape[-1])
         counts = torch.from_numpy(np.diff(steps))
         with warnings.catch_warnings():
@@ -124,6 +127,8 @@ class LstmEncoder(nn.Module):
         super().__init__()
         self.vocabulary = vocabulary
         self.dropout = 0.0
+        self.sparse = True  # of the embedding's gradient
+        self._looked_up: tuple[list[str], np.ndarray] = [], np.zeros(0)
         self.embedding = nn.Parameter(0.1 * torch.randn(vocabulary.size, embedding))
         self.layers = nn.ModuleList(
             LstmLayer(2 * hidden if depth else embedding, hidden) for depth in range(layers)
@@ -133,32 +138,56 @@ class LstmEncoder(nn.Module):
         if pretrained is not None:
             self.adapter = nn.Parameter(torch.zeros(pretrained.features, embedding))
 
-    def regularize(self, sentences: Sentences, rate: float) -> None:
+    def regularize(self, sentences: Sentences, settings: ScorerSettings) -> None:
         """Set the dropout for training on these sentences."""
-        rows, which = self.vocabulary.encode(sentences)
-        counts = np.bincount(rows[which].ravel(), minlength=self.vocabulary.size)
-        self.hiding.copy_(torch.from_numpy(np.maximum(_RARE / (_RARE + counts), _LEAST_HIDDEN)))
-        self.dropout = rate
+        indexed = IndexedSentences.of(sentences)
+        uses = np.bincount(indexed.ids, minlength=len(indexed.types)).repeat(TEMPLATES)
+        counts = np.bincount(self._rows(indexed.types).ravel(), uses, self.vocabulary.size)
+        # A word that is rare in a few more trees may be well known to a trained network.
+        by_rarity = (0 if settings.warm else _RARE) / (_RARE + counts)
+        self.hiding.copy_(torch.from_numpy(np.maximum(by_rarity, settings.least_hidden)))
+        self.dropout = settings.dropout
+
+    def add_values(self, more: FeatureVocabulary) -> None:
+        """Give each new value a row of its own, which starts as the unknown value's."""
+        values, rows, first = [], [*range(TEMPLATES)], TEMPLATES
+        for template, known in enumerate(self.vocabulary.values):
+            new = sorted(set(more.values[template]) - set(known))
+            values.append(known + new)
+            rows += [*range(first, first + len(known)), *[template] * len(new)]
+            first += len(known)
+        self.vocabulary, self._looked_up = FeatureVocabulary(values), ([], np.zeros(0))
+        self.embedding, self.hiding = nn.Parameter(self.embedding.data[rows]), self.hiding[rows]
+
+    def _rows(self, types: list[str]) -> np.ndarray:
+        if types is not self._looked_up[0]:
+            distinct, which = self.vocabulary.encode([types])
+            self._looked_up = types, distinct[which].astype(np.int32)
+        return self._looked_up[1]
+
+    def _embed(self, rows: Tensor) -> Tensor:
+        if self.training:
+            hidden = torch.rand(rows.shape, device=rows.device) < self.hiding[rows]
+            rows = torch.where(hidden, torch.arange(TEMPLATES, device=rows.device), rows)
+        if not self.sparse:
+            return functional.embedding(rows, self.embedding).sum(1)
+        used, rows = rows.unique(return_inverse=True)
+        table = functional.embedding(used, self.embedding, sparse=True)
+        return functional.embedding_bag(rows, table, mode="sum")
 
     def forward(self, sentences: Sentences) -> Tensor:
         """(boundaries, 2 × hidden), with sentences following one another."""
-        packing = Packing.of(lengths_of(sentences))
-        device, rate = self.embedding.device, self.dropout * self.training
-        distinct, which = self.vocabulary.encode(sentences)
-        rows = torch.from_numpy(distinct[which[packing.words]]).to(device)
-        if self.training:
-            hidden = torch.rand(rows.shape, device=device) < self.hiding[rows]
-            rows = torch.where(hidden, torch.arange(TEMPLATES, device=device), rows)
-        used, rows = rows.unique(return_inverse=True)
-        table = functional.embedding(used, self.embedding, sparse=True)
-        x = functional.embedding_bag(rows, table, mode="sum")
+        indexed = IndexedSentences.of(sentences)
+        packing, device, rate = indexed.packing, self.embedding.device, self.dropout * self.training
+        rows = self._rows(indexed.types).take(indexed.ids[packing.words], 0)
+        x = self._embed(upload(rows, device).long())
         if self.pretrained is not None:
-            vectors = dropout(self.pretrained(sentences), rate / 2) @ self.adapter
-            x = x + vectors.index_select(0, torch.from_numpy(packing.words).to(device))
+            vectors = dropout(self.pretrained(indexed), rate / 2) @ self.adapter
+            x = x + vectors.index_select(0, upload(packing.words, device))
         for depth, layer in enumerate(self.layers):
             states = layer(dropout(x, rate), packing.steps)
             x = x + states if depth else states
-        starts = torch.from_numpy(packing.starts[packing.words]).to(device)
+        starts = upload(packing.starts[packing.words], device)
         halves = x.new_zeros(2 * packing.boundaries, x.shape[1] // 2)
         places = torch.stack([2 * starts + 2, 2 * starts + 1], 1).view(-1)
         halves.index_copy_(0, places, dropout(x, rate).view(len(places), -1))

@@ -1,99 +1,140 @@
-"""The supervised start: fit a network's scores to the labelled spans of gold trees."""
+"""Fitting a network's scores to the labelled spans of gold trees, or to a teacher's."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ....core.checkpoint import Checkpoint
+from ....core.checkpoint import NO_CHECKPOINT, Checkpoint
 from ....core.distributed import process_group
-from ....corpus.trees import Sentences
+from ....nn.devices import tensor_cores
 from ....nn.loop import all_reduce_gradients, train_epochs
-from .encoder import lengths_of
-from .network import Network
+from .examples import IndexedSentences, Targets
+from .network import JointNetworks, Network
 from .optimizers import make_optimizers, sparse_tables
+from .settings import ScorerSettings
 
-_BATCH_WORDS = 1500
 _LEAST_BATCHES = 16  # in an epoch, so that a small treebank still gets enough steps
+_CHECK_STEPS = 50
 
 
-def in_batch(gold: Sequence[np.ndarray]) -> np.ndarray:
-    """Sentences' (label, start, end) rows as one array that begins with the sentence's index."""
-    sentence = np.repeat(np.arange(len(gold)), [len(spans) for spans in gold])
-    return np.column_stack([sentence, np.concatenate(gold)])
+@dataclass(frozen=True)
+class Schedule:
+    """What is trained on, and for how long.
+
+    Attributes:
+        chances: each sentence's chance of being in an epoch; by default 1.
+        seconds: a time by which the learning rates reach zero, even if epochs are left. The result
+            then depends on the machine's speed.
+    """
+
+    epochs: int
+    seed: int = 0
+    chances: np.ndarray | None = None
+    seconds: float | None = None
 
 
 def _batches(
-    lengths: np.ndarray, chances: np.ndarray, rng: np.random.Generator
+    lengths: np.ndarray, chances: Any, size: int, spread: float, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """One epoch's batches, each of about as many words, in sentences of about one length."""
-    chosen = np.flatnonzero(rng.random(len(lengths)) < chances)
+    """One epoch's batches, each of about `size` words, in sentences of about one length."""
+    chosen = np.flatnonzero(rng.random(len(lengths)) < (1 if chances is None else chances))
     if not len(chosen):
         return []
-    order = chosen[np.argsort(lengths[chosen] * rng.lognormal(0, 0.5, len(chosen)))]
+    order = chosen[np.argsort(lengths[chosen] * rng.lognormal(0, spread, len(chosen)))]
     words = np.cumsum(lengths[order])
-    number = (words - 1) // min(_BATCH_WORDS, words[-1] // _LEAST_BATCHES + 1)
+    number = (words - 1) // min(size, words[-1] // _LEAST_BATCHES + 1)
     batches = np.split(order, np.flatnonzero(np.diff(number)) + 1)
     return [batches[k] for k in rng.permutation(len(batches))]
 
 
-def _clip(parameters: list[Tensor], usual: float | None) -> float:
+def _clip(parameters: list[Tensor], usual: Tensor | float | None) -> Tensor:
     """Keep the gradient within twice its usual norm, and return the new usual norm."""
-    gradients = [weights.grad for weights in parameters if weights.grad is not None]
-    norms = [(g.coalesce().values() if g.is_sparse else g).norm() for g in gradients]
-    norm = float(torch.stack(norms).norm())
-    if not np.isfinite(norm):
-        raise FloatingPointError("Training diverged: the gradient is no longer finite.")
-    if usual and norm > 2 * usual:
-        for gradient in gradients:
-            gradient.mul_(2 * usual / norm)
-    return 0.9 * usual + 0.1 * min(norm, 2 * usual) if usual else norm
+    for weights in parameters:
+        if weights.grad is not None and weights.grad.is_sparse:
+            weights.grad = weights.grad.coalesce()
+    found = [weights.grad for weights in parameters if weights.grad is not None]
+    gradients = [g.values() if g.is_sparse else g for g in found]
+    norm = torch.nn.utils.get_total_norm(gradients)
+    if usual is None:
+        return norm
+    share = (2 * usual / (norm + 1e-12)).clamp(max=1)
+    torch._foreach_mul_(gradients, share)
+    return 0.9 * usual + 0.1 * share * norm
 
 
 def fit(
-    network: Network,
-    sentences: Sentences,
-    gold: Sequence[np.ndarray],
-    chances: np.ndarray,
-    epochs: int,
-    seed: int,
-    lr_scale: float,
-    progress: Callable[[int, int], None] | None,
-    checkpoint: Checkpoint,
+    network: Network | JointNetworks,
+    sentences: IndexedSentences,
+    targets: Targets,
+    settings: ScorerSettings,
+    schedule: Schedule,
+    progress: Callable[[int, int], None] | None = None,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Iterator[float]:
     """Train in place, yielding each epoch's mean loss a word.
 
-    Args:
-        gold: each sentence's `Grammar.labelled_spans`.
-        chances: each sentence's chance of being in an epoch.
-        lr_scale: scales every learning rate.
+    A step never reads a value back from the device, so the host prepares the next one meanwhile.
     """
-    lengths, rng = lengths_of(sentences), np.random.default_rng(seed)
-    plan = [_batches(lengths, chances, rng) for _ in range(epochs)]
-    total, group = sum(map(len, plan)), process_group()
-    notes: dict[str, Any] = {"usual_norm": None}
-    sums = np.zeros(2)  # of the epoch's losses and words
+    device, group = next(network.parameters()).device, process_group()
+    lengths, rng = sentences.lengths, np.random.default_rng(schedule.seed)
+    spread = 0.5 if device.type == "cpu" else 0.15  # a GPU takes as long as the longest sentence
+    plan: list[list[np.ndarray]] = []
 
-    def schedule(epoch: int) -> Iterator[tuple[np.ndarray, float]]:
+    def planned(epochs: int) -> int:
+        while len(plan) < epochs:
+            plan.append(_batches(lengths, schedule.chances, settings.batch_words, spread, rng))
+        return sum(map(len, plan[:epochs]))
+
+    total = schedule.epochs * planned(1) if schedule.seconds else planned(schedule.epochs)
+    notes: dict[str, Any] = {"usual_norm": None}
+    sums: dict[str, Any] = {}
+    began = time.monotonic()
+
+    def time_spent() -> float:
+        return (time.monotonic() - began) / (schedule.seconds or np.inf)
+
+    def check_norm() -> None:
+        if notes["usual_norm"] is not None:
+            notes["usual_norm"] = float(notes["usual_norm"])
+            if not np.isfinite(notes["usual_norm"]):
+                raise FloatingPointError("Training diverged: the gradient is no longer finite.")
+
+    def steps(epoch: int) -> Iterator[tuple[np.ndarray, float]]:
         if group.world_size > 1:  # a checkpoint holds only the main rank's random state
-            torch.manual_seed(np.random.default_rng([seed, epoch + 1, group.rank]).integers(2**63))
-        sums[:] = 0
-        for done, batch in enumerate(plan[epoch], sum(map(len, plan[:epoch]))):
-            yield batch, lr_scale * min((done + 1) / min(100, 0.1 * total), 1 - done / total)
+            entropy = [schedule.seed, epoch + 1, group.rank]
+            torch.manual_seed(np.random.default_rng(entropy).integers(2**63))
+        sums.update(loss=0.0, words=0)
+        planned(epoch + 1)
+        for done, batch in enumerate(plan[epoch], planned(epoch)):
+            if (left := 1 - max(done / total, time_spent())) <= 0:
+                break
+            yield batch, settings.lr_scale * min((done + 1) / min(100, 0.1 * total), left)
+            if done % _CHECK_STEPS == 0:
+                check_norm()
             if progress:
                 progress(done + 1, total)
+        check_norm()
 
     def backward(batch: np.ndarray) -> None:
         if len(own := batch[group.rank :: group.world_size]):
-            loss = network.loss([sentences[k] for k in own], in_batch([gold[k] for k in own]))
-            (loss / lengths[batch].sum()).backward()
-            sums[:] += loss.item(), lengths[own].sum()
+            loss = network.loss(sentences.take(own), targets.take(own))
+            (loss / int(lengths[batch].sum())).backward()
+            sums.update(loss=sums["loss"] + loss.detach(), words=sums["words"] + lengths[own].sum())
         if group.world_size > 1:
             all_reduce_gradients(network, sparse_tables(network))
-        notes["usual_norm"] = _clip(list(network.parameters()), notes["usual_norm"])
+        notes["usual_norm"] = _clip(parameters, notes["usual_norm"])
 
-    optimizers = make_optimizers(network)
-    for _ in train_epochs(network, optimizers, epochs, schedule, backward, checkpoint, notes):
-        yield sums[0] / max(sums[1], 1)
+    parameters: list[Tensor] = list(network.parameters())
+    optimizers = make_optimizers(network, settings.warm)
+    with tensor_cores(device):
+        for _ in train_epochs(
+            network, optimizers, schedule.epochs, steps, backward, checkpoint, notes
+        ):
+            yield float(sums["loss"]) / max(sums["words"], 1)
+            if time_spent() >= 1:
+                break

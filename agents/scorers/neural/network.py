@@ -1,5 +1,6 @@
 """Networks that score labelled spans: an encoder, and the layers that read its boundaries."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,41 @@ from torch.nn import functional
 
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
+from ....grammar.lexicon import offsets_of
+from ....nn.devices import upload
 from ..all_spans import best_scores
 from .encoder import LstmEncoder, lengths_of
+from .examples import Targets
 
 _WIDTHS = 41
 # A span whose best label scores below this is trained on only now and then, with more weight.
 _SURELY_WRONG = -3.5
+_NEW_LABEL = -6.0
+_WORTH_TEACHING = -4.5  # a probability of 0.011
 
 
 def _numpy(tensor: Tensor) -> np.ndarray:
     return np.array(tensor.detach().float().cpu().numpy(), order="C")
 
 
-def _cross_entropy(scores: Tensor, rows: np.ndarray, labels: np.ndarray, weight: Any = 1) -> Tensor:
-    """Logistic loss over a table of scores, where those at (rows, labels) are the true ones."""
-    true = np.unique(rows * scores.shape[1] + labels)  # a unary chain may repeat a label
-    places = torch.from_numpy(true).to(scores.device)
-    return (functional.softplus(scores).sum(1) * weight).sum() - scores.take(places).sum()
+class _AllSpans:
+    """Numbers a batch's spans, in the order of sentence, start and end."""
+
+    def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
+        last = np.cumsum(lengths + 1) - 1
+        remaining = np.repeat(last, lengths + 1) - np.arange(last[-1] + 1)
+        count = int(remaining.sum())
+        self.first = upload(last - lengths, device)  # each sentence's first boundary
+        self.remaining = upload(remaining, device)  # the words after each boundary
+        self.before = self.remaining.cumsum(0) - self.remaining  # spans that start earlier
+        self.starts = torch.repeat_interleave(self.remaining, output_size=count)
+        self.ends = self.starts + 1 + torch.arange(count, device=device) - self.before[self.starts]
 
 
 class BoundaryNetwork(nn.Module):
     """Scores spans from an encoder's boundary vectors, in the form that `SpanTables` factors.
 
-    Throughout, `spans` is (k, 4): index into the sentences, label, start, end.
+    `spans` is (k, 4): index into the sentences, label, start, end.
     """
 
     def __init__(
@@ -48,20 +61,40 @@ class BoundaryNetwork(nn.Module):
         self.tagger_bias = nn.Parameter(torch.zeros(labels - phrases))
 
     @torch.no_grad()
-    def start_from_counts(self, lengths: np.ndarray, spans: np.ndarray) -> None:
+    def start_from_counts(self, lengths: np.ndarray, targets: Targets) -> None:
         """Set the biases to each label's log frequency, so that no step is spent learning it."""
-        counts = np.zeros((_WIDTHS, self.phrases + len(self.tagger_bias)))
-        np.add.at(counts, (np.minimum(spans[:, 3] - spans[:, 2], _WIDTHS - 1), spans[:, 1]), 1)
-        room = np.maximum(lengths[:, None] - np.arange(_WIDTHS) + 1, 0)
+        labels = self.phrases + len(self.tagger_bias)
+        label, start, end = targets.spans.T
+        cells = np.minimum(end - start, _WIDTHS - 1).astype(np.int32) * labels + label
+        counts = np.bincount(cells, targets.probabilities, _WIDTHS * labels).reshape(-1, labels)
+        sizes, uses = np.unique(lengths, return_counts=True)
+        room = np.maximum(sizes[:, None] - np.arange(_WIDTHS) + 1, 0)
         room[:, -1] = room[:, -1] * (room[:, -1] + 1) // 2
-        odds = torch.from_numpy(np.log((counts + 0.1) / (room.sum(0)[:, None] + 100)))
+        odds = torch.from_numpy(np.log((counts + 0.1) / ((uses @ room)[:, None] + 100)))
         self.width.copy_(odds[:, : self.phrases])
         self.tagger_bias.copy_(odds[1, self.phrases :])
 
+    def relabel(self, new_of: np.ndarray, phrases: int, labels: int) -> None:
+        """Move each label to its new number. Labels that are new start as unlikely."""
+        of_phrases, of_tags = new_of[: self.phrases], new_of[self.phrases :] - phrases
+        for name, to, size, start in (
+            ("output", of_phrases, phrases, 0.0),
+            ("width", of_phrases, phrases, _NEW_LABEL),
+            ("tagger", of_tags, labels - phrases, 0.0),
+            ("tagger_bias", of_tags, labels - phrases, _NEW_LABEL),
+        ):
+            old, kept = getattr(self, name).data, np.flatnonzero(to >= 0)
+            new = old.new_full((*old.shape[:-1], size), start)
+            new[..., to[kept]] = old[..., kept]
+            setattr(self, name, nn.Parameter(new))
+        self.phrases = phrases
+
     def _encode(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
         """Per boundary: its half of a span that starts or ends there, and the next word's tags."""
-        vectors = self.encoder(sentences)
-        if not isinstance(self.encoder, LstmEncoder):
+        if isinstance(self.encoder, LstmEncoder):
+            vectors = self.encoder(sentences)
+        else:
+            vectors = self.encoder(list(sentences))
             lengths = torch.from_numpy(lengths_of(sentences)).to(vectors.device)
             places = torch.arange(vectors.shape[1], device=vectors.device)
             vectors = vectors[places <= lengths[:, None]]
@@ -69,10 +102,13 @@ class BoundaryNetwork(nn.Module):
         tags = tags + (vectors @ self.tagger[1]).roll(-1, 0)
         return torch.addmm(self.sides_bias, vectors, self.sides[0]), vectors @ self.sides[1], tags
 
-    def _phrases(self, left: Tensor, right: Tensor, starts: np.ndarray, ends: np.ndarray) -> Tensor:
-        i, j = (torch.from_numpy(rows).to(left.device) for rows in (starts, ends))
-        hidden = (left.index_select(0, i) + right.index_select(0, j)).relu_()
-        bias = self.width.index_select(0, (j - i).clamp(max=_WIDTHS - 1))
+    def _phrases(self, left: Tensor, right: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+        hidden = (left.index_select(0, starts) + right.index_select(0, ends)).relu_()
+        widths = (ends - starts).clamp(max=_WIDTHS - 1)
+        if left.device.type == "cpu":
+            bias = self.width.index_select(0, widths)
+        else:  # a GPU's threads would queue to add their gradients to so few rows
+            bias = torch.eye(_WIDTHS, device=left.device).index_select(0, widths) @ self.width
         return torch.addmm(bias, hidden, self.output)
 
     def tables(self, sentences: Sentences) -> SpanTables:
@@ -91,34 +127,73 @@ class BoundaryNetwork(nn.Module):
         sizes = lengths_of(sentences) + 1
         first = (np.cumsum(sizes) - sizes)[spans[:, 0]]
         pairs = np.stack([first + spans[:, 2], first + spans[:, 3]])
-        (starts, ends), which = np.unique(pairs, axis=1, return_inverse=True)
+        pairs, which = np.unique(pairs, axis=1, return_inverse=True)
+        starts, ends = upload(pairs.astype(np.int64), left.device)
         table = torch.cat([self._phrases(left, right, starts, ends), tags[starts]], 1)
         return table[which.ravel(), spans[:, 1].astype(np.int64)]
 
-    def loss(self, sentences: Sentences, gold: np.ndarray) -> Tensor:
+    def loss(self, sentences: Sentences, targets: Targets) -> Tensor:
         """An unbiased estimate of the logistic loss, summed over every label of every span."""
         left, right, tags = self._encode(sentences)
-        lengths = lengths_of(sentences)
-        last = np.cumsum(lengths + 1) - 1
-        remaining = np.repeat(last, lengths + 1) - np.arange(len(left))
-        before = np.cumsum(remaining) - remaining  # spans that start at earlier boundaries
-        label, start = gold[:, 1], (last - lengths)[gold[:, 0]] + gold[:, 2]
-        phrase = label < self.phrases
-        true = (before[start] + gold[:, 3] - gold[:, 2] - 1)[phrase]
+        lengths, device = lengths_of(sentences), left.device
+        spans = _AllSpans(lengths, device)
+        label, start, end = upload(targets.spans, device).long().T
+        probabilities = upload(targets.probabilities, device).float()
+        boundary = spans.first[upload(targets.sentence, device)] + start
+        is_phrase, rows = label < self.phrases, spans.before[boundary] + end - start - 1
 
-        chance = np.ones(remaining.sum(), np.float32)
-        if left.device.type == "cpu":
+        starts, ends, weights = spans.starts, spans.ends, left.new_ones(())
+        if device.type == "cpu":
             a, b, c, d = (part.detach().numpy() for part in (left, right, self.output, self.width))
-            chance = np.exp(np.minimum(best_scores(a, b, c, d, lengths) - _SURELY_WRONG, 0))
-            chance[true] = 1
-        kept = np.flatnonzero(torch.rand(len(chance)).numpy() < chance)
-        starts = np.searchsorted(before, kept, side="right") - 1
-        scores = self._phrases(left, right, starts, starts + kept - before[starts] + 1)
-        weight, is_word = (
-            torch.from_numpy(array).to(left.device) for array in (1 / chance[kept], remaining > 0)
+            best = torch.from_numpy(best_scores(a, b, c, d, lengths))
+            chance = (best - _SURELY_WRONG).clamp(max=0).exp().index_fill(0, rows[is_phrase], 1)
+            kept = torch.rand(len(chance)) < chance
+            starts, ends, weights = starts[kept], ends[kept], 1 / chance[kept]
+            rows = kept.cumsum(0)[rows] - 1
+        phrases = self._phrases(left, right, starts, ends)
+        loss = (functional.softplus(phrases).sum(1) * weights).sum()
+        loss = loss + (functional.softplus(tags).sum(1) * (spans.remaining > 0)).sum()
+        # Selecting the phrases' rows would make the host wait to learn how many there are.
+        places = torch.where(
+            is_phrase,
+            rows * self.phrases + label,
+            phrases.numel() + boundary * tags.shape[1] + label - self.phrases,
         )
-        loss = _cross_entropy(scores, np.searchsorted(kept, true), label[phrase], weight)
-        return loss + _cross_entropy(tags, start[~phrase], label[~phrase] - self.phrases, is_word)
+        wanted = torch.cat([phrases.flatten(), tags.flatten()]).index_select(0, places)
+        return loss - (wanted * probabilities).sum()
+
+    @torch.no_grad()
+    def soft_targets(self, sentences: Sentences) -> Targets:
+        """The labelled spans that have some chance, with their probabilities."""
+        left, right, tags = self._encode(sentences)
+        spans = _AllSpans(lengths_of(sentences), left.device)
+        phrases = self._phrases(left, right, spans.starts, spans.ends)
+        row, phrase = (phrases > _WORTH_TEACHING).nonzero().T
+        word, tag = ((tags > _WORTH_TEACHING) & (spans.remaining > 0)[:, None]).nonzero().T
+        starts, order = torch.cat([spans.starts[row], word]).sort(stable=True)
+        ends = torch.cat([spans.ends[row], word + 1])[order]
+        labels = torch.cat([phrase, tag + self.phrases])[order]
+        scores = torch.cat([phrases[row, phrase], tags[word, tag]])[order]
+        sentence = torch.searchsorted(spans.first, starts, right=True) - 1
+        first = spans.first[sentence]
+        return Targets(
+            torch.stack([labels, starts - first, ends - first], 1).short().cpu().numpy(),
+            scores.sigmoid().half().cpu().numpy(),
+            offsets_of(sentence.bincount(minlength=len(sentences)).cpu().numpy()),
+        )
+
+
+class JointNetworks(nn.Module):
+    """Networks with built-in encoders, which share the first one's embedding and learn together."""
+
+    def __init__(self, networks: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.networks: Any = nn.ModuleList(networks)
+        for network in self.networks:
+            network.encoder.embedding = self.networks[0].encoder.embedding
+
+    def loss(self, sentences: Sentences, targets: Targets) -> Tensor:
+        return torch.stack([network.loss(sentences, targets) for network in self.networks]).mean()
 
 
 class DenseNetwork(nn.Module):
@@ -138,14 +213,15 @@ class DenseNetwork(nn.Module):
         sentence, label, start, end = spans.astype(np.int64).T
         return self.encoder(sentences)[sentence, start, end, label]
 
-    def loss(self, sentences: Sentences, gold: np.ndarray) -> Tensor:
-        table = self.encoder(sentences)
+    def loss(self, sentences: Sentences, targets: Targets) -> Tensor:
+        table = self.encoder(list(sentences))
         _, start, end, label = np.indices(table.shape, sparse=True)
         inside = (start < end) & (end <= lengths_of(sentences)[:, None, None, None])
         possible = inside & ((label < self.phrases) | (end == start + 1))
-        sentence, label, start, end = np.unique(gold, axis=0).astype(np.int64).T
-        every = table[torch.from_numpy(possible).to(table.device)]
-        return functional.softplus(every).sum() - table[sentence, start, end, label].sum()
+        label, start, end = targets.spans.astype(np.int64).T
+        wanted = table[targets.sentence, start, end, label]
+        loss = functional.softplus(table[upload(possible, table.device)]).sum()
+        return loss - (wanted * upload(targets.probabilities, table.device)).sum()
 
 
 Network = BoundaryNetwork | DenseNetwork

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import pairwise
+from contextlib import contextmanager, nullcontext
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ from torch.nn import functional
 
 from ....core.errors import InputError
 from ....corpus.trees import Sentences
+from ....grammar.lexicon import gather_runs, offsets_of
+from ....nn.devices import has_bfloat16, upload
+from .examples import IndexedSentences
 
 _MOST_PIECES = 12  # of one word; the middle of a longer one is left out
 _LONGEST_WINDOW = 512
-_CPU_BATCH_PIECES = 768
+_CPU_BATCH_PIECES, _GPU_BATCH_PIECES = 768, 16384
 _MEMORY_BYTES = 2**31
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 
@@ -59,6 +62,9 @@ class TransformerEncoder(nn.Module):
         self.fields = fields
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.model.float().requires_grad_(fields["tuned"])
+        # Tuning the table of sub-words gains nothing, and is a third of the optimizer's work.
+        self.model.get_input_embeddings().requires_grad_(False)
+        self.may_round = False  # to bfloat16, outside training too
         self.features = len(fields["depths"]) * model.config.hidden_size
         self._tokenizer = Tokenizer.from_str(fields["tokenizer"])
         self._tokenizer.no_padding()
@@ -68,6 +74,7 @@ class TransformerEncoder(nn.Module):
         self._opening, self._closing = probe.ids[: inner[0]], probe.ids[inner[-1] + 1 :]
         self._memory: dict[tuple[str, ...], Tensor] | None = None
         self._room = 0
+        self._looked_up: tuple[list[str], np.ndarray, np.ndarray] = [], np.zeros(0), np.zeros(0)
 
     @classmethod
     def fetch(cls, name: str | PathLike[str], tuned: bool) -> "TransformerEncoder":
@@ -81,6 +88,9 @@ class TransformerEncoder(nn.Module):
             raise InputError(
                 f"cannot load this as a Hugging Face encoder: {cause}", name
             ) from error
+        # With no tokenizer's files, transformers makes one that knows only the special tokens.
+        if not tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens):
+            raise InputError("has no tokenizer; save one there with save_pretrained", name)
         config = json.loads(model.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)
         layers = model.config.num_hidden_layers
@@ -119,10 +129,11 @@ class TransformerEncoder(nn.Module):
     def forward(self, sentences: Sentences) -> Tensor:
         """(words, features), with sentences following one another."""
         if self._memory is None:
-            return torch.cat(self._encode(sentences))
+            return self._encode(sentences)
         keys = [tuple(words) for words in sentences]
         new = [key for key in dict.fromkeys(keys) if key not in self._memory]
-        found = {key: v.half() for key, v in zip(new, self._encode(new), strict=True)}
+        vectors = self._encode(new).half().split([*map(len, new)]) if new else ()
+        found = dict(zip(new, vectors, strict=True))
         if self._room > 0:
             self._memory |= found
             self._room -= sum(vectors.nbytes for vectors in found.values())
@@ -134,46 +145,69 @@ class TransformerEncoder(nn.Module):
         """Each word's sub-words, of which there is at least one."""
         texts = [" " + _as_written(word) for word in words]  # byte-level tokenizers mark the space
         half = _MOST_PIECES // 2
-        encoded = (self._tokenizer.encode(text, add_special_tokens=False).ids for text in texts)
+        encoded = (e.ids for e in self._tokenizer.encode_batch(texts, add_special_tokens=False))
         return [ids[:half] + ids[half:][-half:] or [self.fields["unknown"]] for ids in encoded]
 
-    def _encode(self, sentences: Sentences) -> list[Tensor]:
-        distinct = list({word for words in sentences for word in words})
-        pieces_of = dict(zip(distinct, self.split(distinct), strict=True))
-        size = self.fields["window"] - len(self._opening) - len(self._closing)
-        rows, parts = [], []
-        for index, words in enumerate(sentences):
-            pieces = [piece for word in words for piece in pieces_of[word]]
-            for window, own in windows(len(pieces), size):
-                rows.append(self._opening + pieces[window] + self._closing)
-                parts.append((index, own))
-        kept: list[list[Tensor]] = [[] for _ in sentences]
-        for (index, own), states in zip(parts, self._read(rows), strict=True):
-            kept[index].append(states[len(self._opening) :][own])
-        vectors = []
-        for words, runs in zip(sentences, kept, strict=True):
-            counts, states = np.array([len(pieces_of[word]) for word in words]), torch.cat(runs)
-            vectors.append((states[counts.cumsum() - counts] + states[counts.cumsum() - 1]) / 2)
-        return vectors
+    def _pieces(self, sentences: IndexedSentences) -> tuple[np.ndarray, np.ndarray]:
+        """Where each word's sub-words begin, and all of them."""
+        if sentences.types is not self._looked_up[0]:
+            split = self.split(sentences.types)
+            offsets = offsets_of(np.fromiter(map(len, split), np.int64))
+            self._looked_up = sentences.types, offsets, np.fromiter(chain(*split), np.int64)
+        offsets, places = gather_runs(self._looked_up[1], sentences.ids)
+        return offsets, self._looked_up[2][places]
 
-    def _read(self, rows: list[list[int]]) -> list[Tensor]:
-        """Each row's (padded pieces, features). Rows of like length go together, to pad little."""
+    def _rows(self, offsets: np.ndarray) -> np.ndarray:
+        """(4, rows): the first piece and length of each input, and the ends of its own part."""
+        size = self.fields["window"] - len(self._opening) - len(self._closing)
+        starts, counts = offsets[:-1], np.diff(offsets)
+        rows = [np.stack([starts, counts, 0 * counts, counts], 1)[counts <= size]]
+        for start, count in zip(starts[counts > size], counts[counts > size], strict=True):
+            parts = windows(count, size)
+            rows.append(np.array([(start + w.start, size, o.start, o.stop) for w, o in parts]))
+        return np.concatenate(rows).T
+
+    def _encode(self, sentences: Sentences) -> Tensor:
+        indexed, device = IndexedSentences.of(sentences), self.model.device
+        offsets, pieces = self._pieces(indexed)
+        rows = self._rows(offsets[indexed.offsets])
+        places, states, done = np.empty(len(pieces), np.int64), [], 0
+        for batch in self._batches(rows[1] + len(self._opening) + len(self._closing)):
+            first, count, low, high = rows[:, batch, None]
+            column = np.arange(-len(self._opening), count.max() + len(self._closing))
+            inside = (column >= 0) & (column < count)
+            ids = np.where(inside, pieces.take(first + column, mode="clip"), 0)
+            ids[:, : len(self._opening)] = self._opening
+            closing = count + len(self._opening) + np.arange(len(self._closing))
+            np.put_along_axis(ids, closing, np.array(self._closing, np.int64), 1)
+            is_own = (low <= column) & (column < high)
+            places[(first + column)[is_own]] = done + np.flatnonzero(is_own)
+            states.append(self._read(ids, column < count + len(self._closing)))
+            done += ids.size
+        ends = upload(places[np.concatenate([offsets[:-1], offsets[1:] - 1])], device)
+        chosen = torch.cat(states).index_select(0, ends).float()
+        scaled = functional.layer_norm(chosen, chosen.shape[-1:])
+        return scaled.view(2, -1, self.features).mean(0)
+
+    def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
+        """Rows of like length go together, to pad little. A GPU minds padding less than calls."""
+        on_cpu = self.model.device.type == "cpu"
+        room, least = (_CPU_BATCH_PIECES, 0.8) if on_cpu else (_GPU_BATCH_PIECES, 0)
+        waiting = np.argsort(-lengths, kind="stable")
+        while len(waiting):
+            batch = waiting[: room // lengths[waiting[0]] + 1]
+            batch = batch[lengths[batch] >= least * lengths[batch[0]]]
+            waiting = waiting[len(batch) :]
+            yield batch
+
+    def _read(self, ids: np.ndarray, mask: np.ndarray) -> Tensor:
+        """(rows × padded pieces, depths, size)."""
         device = self.model.device
-        room = _CPU_BATCH_PIECES * (1 if device.type == "cpu" else 16)
-        waiting = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
-        states: dict[int, Tensor] = {}
-        while waiting:
-            longest = len(rows[waiting[0]])
-            batch = [k for k in waiting[: room // longest + 1] if len(rows[k]) >= 0.8 * longest]
-            del waiting[: len(batch)]
-            ids = [rows[k] + [0] * (longest - len(rows[k])) for k in batch]
-            mask = [[place < len(rows[k]) for place in range(longest)] for k in batch]
+        rounds = (self.training or self.may_round) and has_bfloat16(device)
+        with torch.autocast(device.type, torch.bfloat16) if rounds else nullcontext():
             layers = self.model(
-                input_ids=torch.tensor(ids, device=device),
-                attention_mask=torch.tensor(mask, device=device).long(),
+                input_ids=upload(ids, device),
+                attention_mask=upload(mask, device).long(),
                 output_hidden_states=True,
             ).hidden_states
-            chosen = torch.stack([layers[depth] for depth in self.fields["depths"]], 2)
-            scaled = functional.layer_norm(chosen, chosen.shape[-1:]).flatten(2)
-            states.update(zip(batch, scaled, strict=True))
-        return [states[row] for row in range(len(rows))]
+        return torch.stack([layers[depth] for depth in self.fields["depths"]], 2).flatten(0, 1)

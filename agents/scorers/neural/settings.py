@@ -25,13 +25,18 @@ class ScorerSettings:
     dropout: float = 0.2
     span_hidden: int = 192
     lr_scale: float = 1.0  # scales every learning rate
-    tune_pretrained: bool | None = None  # by default, tuned on a GPU and frozen on a CPU
+    tune_pretrained: bool = True
+    warm: bool = False  # the weights are already trained, and are to be changed gently
+    batch_words: int = 1500
+    least_hidden: float = 0.08  # the chance that training hides a frequent word or affix
 
     def __post_init__(self) -> None:
         for name in ("embedding", "hidden", "span_hidden"):
             size = getattr(self, name)
             if size < 1 or size % LANES:
                 raise ValueError(f"{name} is {size}; it must be a positive multiple of {LANES}.")
+        if self.batch_words < 1 or not 0 <= self.least_hidden < 1:
+            raise ValueError(f"Need batch_words ≥ 1 and 0 ≤ least_hidden < 1, but got {self}.")
         if self.layers < 1 or not 0 <= self.dropout <= 0.9 or not 0 < self.lr_scale < np.inf:
             raise ValueError(
                 f"Need layers ≥ 1, 0 ≤ dropout ≤ 0.9 and lr_scale > 0, but got {self}."

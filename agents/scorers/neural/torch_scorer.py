@@ -1,8 +1,9 @@
 """The PyTorch side of a `NeuralScorer`: making its network, restoring it, and stepping it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from itertools import chain
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +16,11 @@ from ....core.saving import require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from ....grammar import Grammar
+from ....nn.devices import usable_device
 from ....nn.loop import seeded
 from .compiled import check_shapes
-from .encoder import LstmEncoder, lengths_of
-from .fitting import in_batch
+from .encoder import LstmEncoder
+from .examples import IndexedSentences, Targets
 from .network import BoundaryNetwork, DenseNetwork, Network, around_module
 from .optimizers import sparse_tables
 from .words import TEMPLATES, FeatureVocabulary
@@ -30,13 +32,6 @@ Fields = dict[str, Any]
 Weights = dict[str, np.ndarray]
 
 _UPDATE_RATE = 5e-6  # any faster, and it overfits the few sentences that it practises on
-
-
-def _usable(device: str) -> torch.device:
-    try:
-        return torch.zeros(1, device=device).device
-    except (AssertionError, RuntimeError, ImportError) as error:
-        raise InputError(f"cannot train on the device {device!r}: {error}") from error
 
 
 def _built_in(fields: Fields, weights: Weights, pretrained: nn.Module | None) -> BoundaryNetwork:
@@ -71,24 +66,22 @@ class TorchScorer:
     def create(
         cls,
         grammar: Grammar,
-        sentences: Sentences,
-        gold: Sequence[np.ndarray],
+        sentences: IndexedSentences,
+        targets: Targets,
         encoder: "Encoder",
         settings: "ScorerSettings",
         device: str,
-        start: tuple[Fields, Weights] | None,
+        start: tuple[Fields, Weights] | None = None,
+        vocabulary: FeatureVocabulary | None = None,
     ) -> "TorchScorer":
-        place = _usable(device)
+        place = usable_device(device)
         fields: Fields = {"labels": grammar.labels, "phrases": grammar.phrase_count}
         sizes = settings.span_hidden, grammar.phrase_count, len(grammar.labels)
         pretrained = None
         if isinstance(encoder, str | PathLike):
             from .pretrained import TransformerEncoder
 
-            tuned = settings.tune_pretrained
-            pretrained = TransformerEncoder.fetch(
-                encoder, place.type != "cpu" if tuned is None else tuned
-            )
+            pretrained = TransformerEncoder.fetch(encoder, settings.tune_pretrained)
             fields["pretrained"] = pretrained.fields
         elif encoder is not None and (start or not isinstance(encoder, nn.Module)):
             raise ValueError(
@@ -104,13 +97,13 @@ class TorchScorer:
             network = _built_in(*start, pretrained)
             _load(network, start[1], strict=False)
         else:
-            vocabulary = FeatureVocabulary.of(word for words in sentences for word in words)
+            vocabulary = vocabulary or FeatureVocabulary.of(chain.from_iterable(sentences))
             fields["vocabulary"] = vocabulary.values
             shape = settings.embedding, settings.hidden, settings.layers
             lstm = LstmEncoder(vocabulary, *shape, pretrained)
             network = BoundaryNetwork(lstm, 2 * settings.hidden, *sizes)
         if isinstance(network, BoundaryNetwork) and not start:
-            network.start_from_counts(lengths_of(sentences), in_batch(gold))
+            network.start_from_counts(sentences.lengths, targets)
         return cls(network.to(place), fields)
 
     @classmethod
@@ -137,15 +130,26 @@ class TorchScorer:
         """With no optimizer state, like one that is restored from a file."""
         return TorchScorer(deepcopy(self.network), self.fields)
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters(), torch.zeros(0)).device
+
+    def to(self, device: str) -> "TorchScorer":
+        self.network.to(usable_device(device))
+        return self
+
     @contextmanager
-    def fitting(self, sentences: Sentences, dropout: float) -> Iterator[Network]:
-        """The network, made ready for many passes over these sentences."""
-        encoder, pretrained = self.network.encoder, None
-        if isinstance(encoder, LstmEncoder):
-            encoder.regularize(sentences, dropout)
-            pretrained = encoder.pretrained
-        with pretrained.remembering() if pretrained else nullcontext():
+    def fitting(self, sentences: Sentences, settings: "ScorerSettings") -> Iterator[Network]:
+        """The network, made ready for many passes over text like these sentences."""
+        encoder = self.network.encoder
+        if not isinstance(encoder, LstmEncoder):
             yield self.network
+            return
+        encoder.regularize(sentences, settings)
+        encoder.sparse = self.device.type == "cpu"  # finding the used rows would stall a GPU
+        with encoder.pretrained.remembering() if encoder.pretrained else nullcontext():
+            yield self.network
+        encoder.sparse = True
 
     @torch.no_grad()
     def tables(self, sentences: Sentences) -> SpanTables:

@@ -8,7 +8,7 @@ import torch
 from span_scores import span_scores
 
 from parsegym import InputError
-from parsegym.agents.scorers.neural.fitting import in_batch
+from parsegym.agents.scorers.neural.examples import Targets
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
 from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.search.span_cky import SpanCky
@@ -22,7 +22,8 @@ TREES = load_treebank("sample:train", max_length=12, limit=16)
 SENTENCES = [tree.leaves() for tree in TREES]
 LENGTHS = [len(words) for words in SENTENCES]
 GRAMMAR = induce(TREES, vertical=1, horizontal=0)
-GOLD = in_batch([GRAMMAR.labelled_spans(tree) for tree in TREES]).astype(np.int32)
+TARGETS = Targets.of([GRAMMAR.labelled_spans(tree) for tree in TREES])
+GOLD = np.column_stack([TARGETS.sentence, TARGETS.spans]).astype(np.int32)
 SMALL = ScorerSettings(embedding=32, hidden=32, layers=2, dropout=0.0, span_hidden=32)
 
 
@@ -104,9 +105,10 @@ def test_the_sampled_loss_averages_to_the_full_one(make_encoder):
         for i, j in zip(*np.triu_indices(n + 1, 1), strict=True):
             z = span_scores(tables, LENGTHS, k, i, j, labels)
             total += np.logaddexp(0, z if j == i + 1 else z[: GRAMMAR.phrase_count]).sum()
-    want = total - scores(scorer, np.unique(GOLD, axis=0)).sum()
+    soft = TARGETS._replace(probabilities=np.linspace(0, 1, len(GOLD), dtype=np.float16))
+    want = total - scores(scorer) @ soft.probabilities
     with torch.no_grad():
-        draws = [scorer._learning().network.loss(SENTENCES, GOLD) for _ in range(20)]
+        draws = [scorer._learning().network.loss(SENTENCES, soft) for _ in range(20)]
     assert np.mean(draws) == pytest.approx(want, rel=2e-3)
 
 

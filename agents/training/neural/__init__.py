@@ -1,0 +1,1 @@
+"""Networks that go on from another model: distillation and fine-tuning."""
