@@ -6,6 +6,7 @@ Sentences are joined by spaces, five to a paragraph, so a sentence with no closi
 lost to every splitter. Punkt is trained on the train split's text, and also run untrained.
 """
 
+import gc
 import re
 import sys
 import time
@@ -39,9 +40,10 @@ def joined(source, split_hyphens):
         pairs = [(SPELLING.sub(lambda m: SPELLINGS[m[0]], word), tag) for word, tag in sentence]
         pairs = [(word.strip(), tag) for word, tag in pairs if not NOTE.fullmatch(word)]
         first, before, holds, is_hyphen = len(words), "", False, False
-        for word, tag in filter(lambda pair: pair[0], pairs):
-            if word == '"':
-                is_quoting = tag == "``" or (tag != "''" and not is_quoting)
+        for at, (word, tag) in enumerate(pair for pair in pairs if pair[0]):
+            if word == '"':  # MASC's tags seldom say which side a quote is on
+                is_last = tag == "''" or at == len(pairs) - 1
+                is_quoting = tag == "``" or at == 0 or not (is_last or is_quoting)
             opens = word in "([{$#" or tag == "``" or (word == '"' and is_quoting)
             was_hyphen, is_hyphen = is_hyphen, tag == "HYPH" or word == "/"
             closes = not opens and (word == '"' or JOINS_LEFT.fullmatch(word))
@@ -98,6 +100,7 @@ def main(source="masc:dev"):
     # NLTK does not split at hyphens, so the second table puts the gold tokens in its convention.
     for split_hyphens in (True, False):
         text, sentences, words = joined(source, split_hyphens)
+        gc.freeze()  # or the collector's walks over the gold spans would be timed
         print(f"{source}, hyphens {'split' if split_hyphens else 'kept'}: {len(words):,} tokens")
         for name in ("parsegym", *peers):
             began = time.process_time()

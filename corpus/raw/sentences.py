@@ -51,6 +51,7 @@ class _Block:
 
     def __init__(self) -> None:
         self.tokens = Tokens([], [], [])
+        self._words = self.tokens.words
         self.enough = _BATCH
         self._is_fresh = True  # no sentence has been taken from it
         self._is_quoting = False
@@ -111,7 +112,7 @@ class _Block:
         return 0 < at < len(starts) and ends[at - 1] == starts[at]
 
     def _word(self, at: int) -> str:
-        return self.tokens.words[at] if 0 <= at < len(self.tokens.words) else ""
+        return self._words[at] if 0 <= at < len(self._words) else ""
 
     def _past_closers(self, stop: int) -> int:
         """Closing quotes and brackets, a note such as [3] and emoji stay with a stop."""
@@ -187,7 +188,8 @@ class _Block:
             stands_alone = is_label or is_pronoun or (before.islower() and before != "v")
             return opens or (stands_alone and word[:1].isupper())
         is_inner = name in lists.INNER or (name in lists.INNER_CAPITALIZED and before.istitle())
-        if (is_inner and before != "Al") or _DOTTED(before) or _NO_VOWEL(before):
+        is_contracted = _NO_VOWEL(before) and not earlier[-1:].isdigit()  # Bldg., but not 40 Hz.
+        if (is_inner and before != "Al") or is_contracted or _DOTTED(before):
             return opens
         return None
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import regex
@@ -31,13 +32,17 @@ _ADDRESS = rf"""(?i:
       (?: (?::\d{{2,5}})? (?=/|[?\#]\w) {_PATH} | :\d{{2,5}}\b )
     | {_HOST}(?:{_DOMAINS})\b(?!\.?\w) )"""
 # What joins two runs of letters. In "fell.Then", a space is missing.
-_INSIDE = r"""(?!(?<=\p{Ll}{3})\.\p{Lu}\p{Ll})\. | (?<=\d)[:/](?=\d) | (?<=\d),(?=\d)
+_INSIDE = r"""(?!(?<=\p{Ll}{3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d) | (?<=\b\d{1,4})/(?=\d) | (?<=\d),(?=\d)
     | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
 _HYPHEN = r"[-\u2010\u2011]"
 _KEPT_HYPHEN = rf"""(?<=\b(?i:{_PREFIXES})){_HYPHEN} | {_HYPHEN}(?=(?i:{_SUFFIXES})\b)
     | (?<=\b\d{{1,4}})-(?=\d{{1,4}}-\d) | (?<=\d-\d{{1,4}})-(?=\d)"""
 
-_CHUNKS = re.compile(r"[^\s\x00-\x1f\x7f]+").finditer
+# Most text is plain words, some with a mark after them, and needs no more than this.
+_MARKS = frozenset(",.;:)")
+_CHUNKS = re.compile(
+    r"([A-Za-z0-9]++(?=[,.;:)]?(?:\s|\Z))|(?<=[A-Za-z0-9])[,.;:)]|[^\s\x00-\x1f\x7f]++)"
+).split
 # Zero-width spaces, soft hyphens and marks of direction; and joiners that join nothing.
 _INVISIBLE = regex.compile(
     r"[\u200b\u2060\ufeff\xad\u180e\u200e\u200f\u202a-\u202e\u2066-\u2069]"
@@ -64,7 +69,7 @@ def _pattern(split_hyphens: bool) -> regex.Pattern[str]:
     joiner = _KEPT_HYPHEN if split_hyphens else rf"{_HYPHEN} | / | (?<=\p{{L}}\.\p{{L}})\.-"
     return regex.compile(
         rf"""{_ADDRESS}
-        | (?=[{_EMOJI}]|[0-9\#*]\ufe0f?\u20e3) \X
+        | \p{{Regional_Indicator}}{{1,2}} | (?=[{_EMOJI}]|[0-9\#*]\ufe0f?\u20e3) \X
         | ^[:;]-?[()DP]$
         | [A-Z]{{1,3}}\$(?!\p{{L}})
         | (?<!\w) [@\#]\p{{L}}\w*+
@@ -72,8 +77,8 @@ def _pattern(split_hyphens: bool) -> regex.Pattern[str]:
         | (?<!\w) '[Tt](?=(?:is|was)\b)
         | (?P<word> (?: (?<![^(\[=])[-+](?=\.?\d) )? (?: (?<![\w.)\]])\.(?=\d) )?
             {_RUN} (?: (?: {_INSIDE} | {joiner} ) {_RUN} )*+
-            (?: \++(?![\w/]) | (?<=\b[A-G])\#(?!\w) )? )
-        | °[CF]\b | [!?]++ | `` | '' | (?P<mark>[-.*=_~\#<>])(?P=mark)*+
+            (?: \++(?![\w/]) | (?<=\b[A-G])[\#♯♭](?!\w) )? )
+        | °[CF]\b | [!?]++ | `` | '' | (?P<mark>[-.*=_~\#<>|&])(?P=mark)*+
         | .\p{{M}}*+""",
         regex.VERBOSE | regex.DOTALL,
     )
@@ -81,26 +86,32 @@ def _pattern(split_hyphens: bool) -> regex.Pattern[str]:
 
 def add_tokens(tokens: Tokens, line: str, offset: int, split_hyphens: bool) -> None:
     """Append the tokens of a line that starts at `offset`. A quote with no side stays `"`."""
-    add_word, add_start, add_end = tokens.words.append, tokens.starts.append, tokens.ends.append
-    for found in _CHUNKS(line.replace("\u02bc", "'")):
-        chunk, start = found[0], found.start() + offset
-        if chunk.isalpha() and chunk not in _FUSED:
-            add_word(chunk)
-            add_start(start)
-            add_end(start + len(chunk))
-            continue
+    parts = _CHUNKS(line.replace("\u02bc", "'"))  # gaps and chunks by turns
+    edges = list(accumulate(map(len, parts), initial=offset))
+    chunks, firsts, lasts = parts[1::2], edges[1:-1:2], edges[2::2]
+    (words, starts, ends), done = tokens, 0
+    for at in [
+        at
+        for at, chunk in enumerate(chunks)
+        if not (chunk.isalnum() or chunk in _MARKS) or chunk in _FUSED
+    ]:
+        if done < at:
+            words += chunks[done:at]
+            starts += firsts[done:at]
+            ends += lasts[done:at]
+        chunk, start, done = chunks[at], firsts[at], at + 1
         split = _split_cached if len(chunk) <= _LONGEST_CACHED else _split
         for word, first, last in split(chunk, split_hyphens):
-            add_word(word)
-            add_start(start + first)
-            add_end(start + last)
+            words.append(word)
+            starts.append(start + first)
+            ends.append(start + last)
+    words += chunks[done:]
+    starts += firsts[done:]
+    ends += lasts[done:]
 
 
 def _split(chunk: str, split_hyphens: bool) -> Pieces:
     """The tokens of some text with no white space."""
-    if chunk[-1] in ",." and chunk[:-1].isalpha() and chunk[:-1] not in _FUSED:
-        size = len(chunk)
-        return (chunk[:-1], 0, size - 1), (chunk[-1], size - 1, size)
     if chunk.isascii() or not _INVISIBLE.search(chunk):
         return _split_visible(chunk, split_hyphens)
     hidden = {at for found in _INVISIBLE.finditer(chunk) for at in range(*found.span())}
