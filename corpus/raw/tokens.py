@@ -32,8 +32,8 @@ _ADDRESS = rf"""(?i:
       (?: (?::\d{{2,5}})? (?=/|[?\#]\w) {_PATH} | :\d{{2,5}}\b )
     | {_HOST}(?:{_DOMAINS})\b(?!\.?\w) )"""
 # What joins two runs of letters. In "fell.Then", a space is missing.
-_INSIDE = r"""(?!(?<=\p{Ll}{3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d) | (?<=\b\d{1,4})/(?=\d) | (?<=\d),(?=\d)
-    | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
+_INSIDE = r"""(?!(?<=\p{Ll}{3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d) | (?<=\d),(?=\d)
+    | (?<=\b\d{1,4})/(?=\d) | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
 _HYPHEN = r"[-\u2010\u2011]"
 _KEPT_HYPHEN = rf"""(?<=\b(?i:{_PREFIXES})){_HYPHEN} | {_HYPHEN}(?=(?i:{_SUFFIXES})\b)
     | (?<=\b\d{{1,4}})-(?=\d{{1,4}}-\d) | (?<=\d-\d{{1,4}})-(?=\d)"""
