@@ -10,7 +10,7 @@ from .scorers.base import SpanScorer
 from .scorers.registry import register_scorer
 from .search.base import Search
 from .search.registry import register_search
-from .training.settings import Epoch, TrainingSettings
+from .training.settings import Epoch, Report, TrainingSettings
 from .training.train import train
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Epoch",
     "Parser",
     "Priority",
+    "Report",
     "Saved",
     "Search",
     "SpanScorer",

@@ -45,12 +45,18 @@ class Checkpoint:
     Args:
         run: a `fingerprint` of the data and the settings.
         delay: seconds before the first save is due.
+        former: gives the fingerprints that earlier releases may have had for this run.
     """
 
     def __init__(
-        self, path: StrPath | None = None, stage: str = "", run: str = "", delay: float = 0.0
+        self,
+        path: StrPath | None = None,
+        stage: str = "",
+        run: str = "",
+        delay: float = 0.0,
+        former: Callable[[], Collection[str]] = tuple,
     ) -> None:
-        self._path, self._stage, self._run = path, stage, run
+        self._path, self._stage, self._run, self._former = path, stage, run, former
         self._due = time.monotonic() + delay
 
     def load(self, restore: Callable[[Any], Built]) -> Built | None:
@@ -64,7 +70,7 @@ class Checkpoint:
             return None
         with saving.blamed_on(self._path, KIND):
             stage = saved.part(self._stage)
-            if stage.fields["run"] != self._run:
+            if stage.fields["run"] != self._run and stage.fields["run"] not in self._former():
                 raise InputError(_OTHER_RUN)
             is_whole = stage.fields["digest"] == _digest(stage.fields["state"], stage.arrays)
             saving.require(is_whole, "its checksum is wrong")

@@ -97,9 +97,15 @@ class Preprocessor:
             self._bounds = getattr(estimates, BOUNDS[bounds])(grammar, device)
 
     def __call__(
-        self, sentences: Sentences, tags: Sentences | None = None, unk_threshold: int = 0
+        self,
+        sentences: Sentences,
+        tags: Sentences | None = None,
+        unk_threshold: int = 0,
+        scorer_forgets: bool = False,
     ) -> Batch:
-        """Look up non-empty sentences. Words seen at most `unk_threshold` times are unknown."""
+        """Look up non-empty sentences. Words seen at most `unk_threshold` times are unknown
+        to the lexicon, and if `scorer_forgets`, to the scorer too.
+        """
         grammar = self.grammar
         words = list(chain.from_iterable(sentences))
         axioms = grammar.axioms(words, None if tags is None else list(chain(*tags)), unk_threshold)
@@ -110,9 +116,9 @@ class Preprocessor:
         span_counts = lengths * (lengths + 1)
         index["first_span"] = span_counts.cumsum() - span_counts
 
-        spans = (
-            SpanTables() if self.scorer is None else checked_tables(self.scorer, grammar, sentences)
-        )
+        spans = SpanTables()
+        if self.scorer is not None:
+            spans = checked_tables(self.scorer, grammar, sentences, unk_threshold * scorer_forgets)
         spans = spans._replace(output=np.ascontiguousarray(spans.output.T))
         table, column = NO_TABLE, np.zeros(0, np.int32)
         if self._bounds is not None:

@@ -47,6 +47,7 @@ STATUS = record(
         ("earlier_pops", "i8"),
         ("earlier_pushes", "i8"),
         ("is_joining", "i8"),  # whether spans must respect `Chart.piece`
+        ("has_cues", "i8"),  # whether spans move the thresholds
         ("floor", "f8"),
         ("beam", "f8"),
         ("label_beam", "f8"),
@@ -83,6 +84,10 @@ CELL = record(
         ("on_offer", "f4"),  # the sum of its positive span scores
         ("best_score", "f4"),
         ("slack", "f8"),  # lowers its floors
+        ("floor_shift", "f4"),  # these four are for `thresholds`
+        ("span_floor_shift", "f4"),
+        ("beam_scale", "f4"),
+        ("label_beam_scale", "f4"),
     ]
 )
 # The slots of one label's symbols over one span.

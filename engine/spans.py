@@ -1,5 +1,6 @@
 """The tables from which the engine scores a labelled span."""
 
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,9 +43,12 @@ def require_labels(scorer: Any, grammar: Grammar) -> None:
         raise InputError(f"{_name(scorer)} is for a grammar with other labels: {cause}")
 
 
-def checked_tables(scorer: Any, grammar: Grammar, sentences: Sentences) -> SpanTables:
+def checked_tables(
+    scorer: Any, grammar: Grammar, sentences: Sentences, unk_threshold: int = 0
+) -> SpanTables:
     """A scorer's tables, fit for kernels, which check nothing."""
-    given = scorer.tables(sentences)
+    forgets = unk_threshold and "unk_threshold" in signature(scorer.tables).parameters
+    given = scorer.tables(sentences, **({"unk_threshold": unk_threshold} if forgets else {}))
     if not isinstance(given, SpanTables):
         raise InputError(f"{_name(scorer)} gave a {type(given).__name__}, not SpanTables")
     spans = SpanTables(*(np.require(np.atleast_1d(t), np.float32, ["C", "W"]) for t in given))

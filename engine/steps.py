@@ -11,6 +11,7 @@ from .chart import CELLS_FULL, ENTRIES_FULL, PUSHES_FULL, SLOTS_FULL, WAITING, C
 from .constraints import UNMET, count_unmet, crosses_required, favour_required
 from .features import context_rows, score_span, span_features, squash, unigram
 from .rules import LEFT, ONLY, RIGHT, RuleIndex
+from .thresholds import adapt_thresholds, set_thresholds
 from .weights import (
     ACCUMULATE,
     BEAM,
@@ -20,13 +21,11 @@ from .weights import (
     FIRST_USER,
     FLOOR,
     INSIDE,
-    LABEL_BEAM,
     MARGIN,
     NEXT_TAG,
     PREVIOUS_TAG,
     PRIOR,
     SPAN,
-    SPAN_FLOOR,
 )
 
 JOINING = -1.0
@@ -74,8 +73,6 @@ def _cell(
     cell, blocks = chart.cells[index], chart.blocks[index]
     cell.at, cell.top, cell.top_push = at, -np.inf, -1
     cell.base, cell.slack = span_base(chart, batch, weights, start, end), 0.0
-    if status.is_joining and chart.piece[start] == start and chart.piece[end] == end:
-        cell.slack = np.inf
     count = len(blocks) if end - start == 1 else rules.phrase_count
     for label in range(count):
         blocks[label].first_slot = -1
@@ -91,6 +88,9 @@ def _cell(
     if len(batch.required):
         least = favour_required(batch, status.first + start, end, chart.span_scores[index])
         cell.best_score = max(cell.best_score, least)
+    adapt_thresholds(chart, batch, weights, index, start, end)
+    if status.is_joining and chart.piece[start] == start and chart.piece[end] == end:
+        cell.slack = np.inf
     return index
 
 
@@ -212,8 +212,7 @@ def start_parse(
     status.admitted = status.heap_size = status.earlier_pops = status.earlier_pushes = 0
     status.goal, status.pops_at_first_parse, status.full = -1, 0, 0
     status.work, status.is_joining, slack = 1 << 62, slack == JOINING, max(slack, 0.0)
-    status.floor, status.span_floor = weights[FLOOR] - slack, weights[SPAN_FLOOR] - slack
-    status.beam, status.label_beam = weights[BEAM] + slack, weights[LABEL_BEAM] + slack
+    set_thresholds(chart, weights, slack)
     for boundary in range(status.length + 1):
         for side in (LEFT, RIGHT):
             chart.lists[side, boundary].size = chart.lists[side, boundary].room = 0
@@ -224,7 +223,10 @@ def start_parse(
             return
         first = batch.boundaries[status.first + start].first_axiom
         last = batch.boundaries[status.first + start + 1].first_axiom
-        top = -np.inf
+        word, top = chart.cells[cell], -np.inf
+        floor = status.floor + word.floor_shift
+        span_floor = status.span_floor + word.span_floor_shift
+        beam, label_beam = status.beam * word.beam_scale, status.label_beam * word.label_beam_scale
         # The first sweep finds the word's best item, which no threshold may prune.
         for is_pushing in (False, True):
             for axiom in range(first, last):
@@ -237,8 +239,8 @@ def start_parse(
                 score = chart.span_scores[cell, label]
                 priority = weights[INSIDE] * inside + chart.cells[cell].base + chart.heuristic[slot]
                 top, block.top = max(top, priority), max(block.top, priority)
-                cut = max(status.floor, top - status.beam, block.top - status.label_beam)
-                is_kept = priority == top or (priority > cut and score >= status.span_floor)
+                cut = max(floor, top - beam, block.top - label_beam)
+                is_kept = priority == top or (priority > cut and score >= span_floor)
                 if is_pushing and is_kept and inside > -np.inf:
                     own = score - chart.cells[cell].on_offer
                     unmet = count_unmet(chart, rules, batch, (start, start + 1), label, int64(-1))
@@ -282,6 +284,46 @@ def in_unary_chain(chart: Chart, rules: RuleIndex, push: int, label: int) -> boo
 
 
 @inline_kernel
+def _own_score(chart: Chart, rules: RuleIndex, cell: int, label: int, only_child: int) -> float:
+    """The span scores that a derivation gathers over its own span."""
+    score = chart.span_scores[cell, label]
+    if only_child < 0:
+        return score - chart.cells[cell].on_offer
+    if score > 0 and in_unary_chain(chart, rules, only_child, label):
+        return chart.pushes[only_child].own  # a cycle must not collect a score again
+    return chart.pushes[only_child].own + score
+
+
+@inline_kernel
+def force_push(
+    chart: Chart,
+    rules: RuleIndex,
+    batch: Batch,
+    weights: np.ndarray,
+    item: tuple[int, int, int],
+    children: tuple[int, int],
+    logp: float,
+) -> int:
+    """Push a symbol over a span past every threshold. Returns the push, or -1 with no room."""
+    (symbol, start, end), (left, right) = item, children
+    label, cell = rules.label_of[symbol], _cell(chart, rules, batch, weights, start, end)
+    if cell < 0 or not _open_block(chart, rules, batch, weights, cell, label):
+        return -1
+    inside, below = logp, 0.0
+    for child in children:
+        if child >= 0:
+            inside += chart.pushes[child].inside
+            below += chart.pushes[child].below + chart.pushes[child].own * (right >= 0)
+    own = _own_score(chart, rules, cell, label, left if right < 0 else -1)
+    slot = chart.blocks[cell, label].first_slot + symbol - rules.first_symbol[label]
+    priority = chart.cells[cell].base + chart.heuristic[slot]
+    priority += weights[INSIDE] * inside + weights[BELOW] * below
+    scores = (inside + weights[ACCUMULATE] * (below + own), priority, inside, below, own)
+    _push(chart, rules, (slot, cell, symbol, start, end), children, scores, int64(0))
+    return chart.current[slot]
+
+
+@inline_kernel
 def _apply_rules(
     chart: Chart,
     rules: RuleIndex,
@@ -299,12 +341,14 @@ def _apply_rules(
     if index < 0:
         return
     cell = chart.cells[index]
-    span_floor = status.span_floor - cell.slack
+    span_floor = status.span_floor + cell.span_floor_shift - cell.slack
     if cell.best_score < span_floor:
         return
     by_inside = weights[INSIDE]
     shared = cell.base + by_inside * children_inside + weights[BELOW] * below
-    span_cut = max(status.floor - cell.slack, cell.top - status.beam)
+    floor = status.floor + cell.floor_shift - cell.slack
+    span_cut = max(floor, cell.top - status.beam * cell.beam_scale)
+    label_beam = status.label_beam * cell.label_beam_scale
     for position in range(first_run, len(rules.runs)):
         run = rules.runs[position]
         label = run.label
@@ -313,16 +357,11 @@ def _apply_rules(
             if not _open_block(chart, rules, batch, weights, index, label):
                 return
             block = chart.blocks[index, label]
-            cut = max(span_cut, block.top - status.label_beam) - shared
+            cut = max(span_cut, block.top - label_beam) - shared
             # Rules come most probable first, so those from `hopeless` on cannot pass the cut.
             hopeless = (cut - block.ceiling) / by_inside if by_inside > 0 else -np.inf
             if not run.best <= hopeless:
-                if right >= 0:
-                    own = score - cell.on_offer
-                elif score > 0 and in_unary_chain(chart, rules, left, label):
-                    own = chart.pushes[left].own  # a cycle must not collect a score again
-                else:
-                    own = chart.pushes[left].own + score
+                own = _own_score(chart, rules, index, label, left if right < 0 else -1)
                 gathered, unmet = weights[ACCUMULATE] * (below + own), int64(0)
                 if len(batch.required):
                     unmet = count_unmet(chart, rules, batch, span, label, left if right < 0 else -1)
@@ -339,7 +378,7 @@ def _apply_rules(
                         scores = (inside + gathered, shared + rest, inside, below, own)
                         _push(chart, rules, item, children, scores, unmet)
                         block.top = max(block.top, shared + rest)
-                        cut = max(cut, rest - status.label_beam)
+                        cut = max(cut, rest - label_beam)
         if run.last:
             return
 

@@ -57,11 +57,30 @@ THRESHOLDS = (
     "span_floor",  # the lowest span score
     "margin",  # by which a derivation must beat one that has been popped
 )
-# Of two derivations of an item, the better has the larger inside + accumulate × span scores.
-NAMES = (*FEATURES, *STOP_FEATURES, *THRESHOLDS, "accumulate")
+# What the first four can see of a span. A floor moves by their weighted sum, and a beam is scaled
+# by its exponential.
+CUES = (
+    "width",  # its logarithm
+    "word",  # whether the span is one word
+    "score",  # the best of its span scores, squashed
+    "length",  # the logarithm of the sentence's
+    "rarity",  # its words' mean surprisal
+)
+CUE_WEIGHTS = tuple(f"{threshold}_by_{cue}" for threshold in THRESHOLDS[:4] for cue in CUES)
+# Each one's share of the slack, when pruning has left no parse and the search starts again.
+RETRY_WEIGHTS = tuple(f"retry_{threshold}" for threshold in THRESHOLDS[:4])
+NAMES = (
+    *FEATURES,
+    *STOP_FEATURES,
+    *THRESHOLDS,
+    "accumulate",  # of two derivations, the better has the larger inside + this × span scores
+    *CUE_WEIGHTS,
+    *RETRY_WEIGHTS,
+)
 
 FEATURE_COUNT = len(FEATURES)
 CASE_COUNT = len(CASES)
+CUE_COUNT = len(CUES)
 INSIDE, BELOW, SPAN, PRIOR, PREVIOUS_TAG, NEXT_TAG, BOUND = range(len(ITEM_FEATURES))
 BIAS = NAMES.index("bias")
 FIRST_USER = NAMES.index(USER_SLOTS[0])
@@ -69,12 +88,14 @@ FIRST_CASE = NAMES.index("first_is_lower")
 STOP_PARSE, STOP_BIAS, STOP_OVERTIME, STOP_EFFORT = map(NAMES.index, STOP_FEATURES)
 FLOOR, BEAM, LABEL_BEAM, SPAN_FLOOR, MARGIN = map(NAMES.index, THRESHOLDS)
 ACCUMULATE = NAMES.index("accumulate")
+FIRST_CUE, FIRST_RETRY = NAMES.index(CUE_WEIGHTS[0]), NAMES.index(RETRY_WEIGHTS[0])
 
 # These stop when the best parse outranks the whole agenda, and prune nothing.
 _DEFAULTS = {"stop_parse": 1.0, "floor": -np.inf, "span_floor": -np.inf}
-_DEFAULTS |= {"beam": np.inf, "label_beam": np.inf}
+_DEFAULTS |= {"beam": np.inf, "label_beam": np.inf} | dict.fromkeys(RETRY_WEIGHTS, 1.0)
 # The least values that make sense.
 LOWEST = {"beam": 0.1, "label_beam": 0.01, "margin": 0.0, "accumulate": 0.0}
+LOWEST |= dict.fromkeys(RETRY_WEIGHTS, 0.05)
 
 # The direction in which a search stops later and prunes less.
 EFFORT = {"stop_bias": -1.0, "floor": -1.0, "span_floor": -1.0, "beam": 1.0, "label_beam": 0.2}

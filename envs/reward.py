@@ -86,10 +86,14 @@ def accrued(reward: RewardFunction, pops: Any, pushes: Any, words: Any) -> Any:
 
 def pay(reward: RewardFunction, tree: Tree, gold: Tree, costs: Costs, grammar: Grammar) -> float:
     """A finished parse's whole reward."""
-    if inherits(reward, "__call__"):
-        value = reward.of(match(tree, gold, grammar.conventions.punctuation), costs)
-    else:
-        value = float(reward(tree, gold, costs))
+    try:
+        if inherits(reward, "__call__"):
+            value = reward.of(match(tree, gold, grammar.conventions.punctuation), costs)
+        else:
+            value = float(reward(tree, gold, costs))
+    except Exception as error:
+        error.add_note(f"It arose in the reward, for {' '.join(words_of(gold))!r}.")
+        raise
     if not np.isfinite(value):
         raise InputError(
             f"the reward is {value} for {' '.join(words_of(gold))!r}; it must be finite"

@@ -8,14 +8,20 @@ from ..engine.rules import RuleIndex
 
 
 @inline_kernel
-def waiting_push(chart: Chart, rules: RuleIndex, symbol: int, start: int, end: int) -> int:
-    """An item's push if it is on the agenda, or else -1."""
+def current_push(chart: Chart, rules: RuleIndex, symbol: int, start: int, end: int) -> int:
+    """The push of an item's best derivation, or -1."""
     cell = chart.cell_at[start * (chart.status[0].length + 1) + end]
     label = rules.label_of[symbol]
     if cell < 0 or (label >= rules.phrase_count and end - start > 1):
         return -1
     first_slot = chart.blocks[cell, label].first_slot
-    push = chart.current[first_slot + symbol - rules.first_symbol[label]] if first_slot >= 0 else -1
+    return chart.current[first_slot + symbol - rules.first_symbol[label]] if first_slot >= 0 else -1
+
+
+@inline_kernel
+def waiting_push(chart: Chart, rules: RuleIndex, symbol: int, start: int, end: int) -> int:
+    """An item's push if it is on the agenda, or else -1."""
+    push = current_push(chart, rules, symbol, start, end)
     return push if push >= 0 and chart.pushes[push].died == WAITING else -1
 
 

@@ -14,6 +14,9 @@ class SpanScorer(Protocol):
     an objective: `spans` is int32 (k, 4), with an index into `sentences`, label, start and end, and
     `gradient` is float32 (k,), the derivative by each span's score. `snapshot()` gives an
     independent copy, which scores exactly as it will once saved and loaded.
+
+    If it reads the grammar's lexicon, `tables` should take `unk_threshold=0`: in training, words
+    seen at most so often must count as unknown, or they give their gold tags away.
     """
 
     @property

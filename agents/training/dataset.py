@@ -1,7 +1,8 @@
 """Sentences with gold trees, made ready for a policy to be tried on them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from nltk import Tree
@@ -15,17 +16,36 @@ from ...engine.features import item_features
 from ...engine.greedy import search
 from ...engine.rules import RuleIndex
 from ...engine.weights import FEATURE_COUNT
-from ...envs.reward import Costs, RewardFunction, answers_for, inherits, node_accuracy, pay
+from ...envs.reward import Answers, Costs, RewardFunction, answers_for, inherits, node_accuracy, pay
+from ...grammar import Grammar
 from ...grammar.vocabulary import RARE
 from ..search.agenda import AgendaSearch
+
+Result = TypeVar("Result")
 
 
 class Metrics(NamedTuple):
     """Means over sentences."""
 
     reward: float
+    f1: float  # in percent
     pops: float
     pushes: float
+
+
+class Example:
+    """A gold tree, and what training reads off it, each worked out once."""
+
+    def __init__(self, tree: Tree, grammar: Grammar) -> None:
+        self.tree, self.grammar, self.words = tree, grammar, words_of(tree)
+
+    @cached_property
+    def gold_items(self) -> np.ndarray:
+        return np.ascontiguousarray(self.grammar.gold_items(self.tree, RARE), np.int32)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return answers_for(self.grammar, [self.tree])
 
 
 @kernel
@@ -37,46 +57,52 @@ def _write_features(
 
 
 class Dataset:
-    """Runs weights on numbered sentences, and says what each run earns."""
+    """Runs weights on this rank's share of some examples, and says what each run earns.
 
-    def __init__(self, agenda: AgendaSearch, trees: Sequence[Tree], reward: RewardFunction) -> None:
-        self.agenda, self.trees, self.reward = agenda, trees, reward
-        self.sentences = [words_of(tree) for tree in trees]
-        self.batch = agenda.prepare(self.sentences, unk_threshold=RARE)
-        self._answers = answers_for(agenda.grammar, trees)
+    Rare words count as unknown, since the lexicon has seen their gold tags.
 
-    def __len__(self) -> int:
-        return len(self.trees)
+    Attributes:
+        examples: the share, which an `index` counts.
+        numbers: their places among all the examples.
+    """
 
-    def gold_items(self, index: int) -> np.ndarray:
-        items = self.agenda.grammar.gold_items(self.trees[index], RARE)
-        return np.ascontiguousarray(items, np.int32)
+    def __init__(
+        self, agenda: AgendaSearch, examples: Sequence[Example], reward: RewardFunction
+    ) -> None:
+        self.agenda, self.reward, group = agenda, reward, process_group()
+        self.numbers = range(group.rank, len(examples), group.world_size)
+        self.examples = [examples[number] for number in self.numbers]
+        sentences = [example.words for example in self.examples or examples[:1]]
+        self.batch = agenda.prepare(sentences, unk_threshold=RARE, scorer_forgets=True)
+
+    def map(self, work: Callable[[int], Result]) -> list[Result]:
+        """Every rank's results, in the order of all the examples."""
+        return process_group().collate([*map(work, range(len(self.examples)))])
 
     def run(self, weights: np.ndarray, index: int) -> Decoded:
         return search(self.agenda.space, self.batch, weights, index, self.agenda.priority.budget)
 
     def features(self, pushes: np.ndarray) -> np.ndarray:
-        """(pushes, features), for pushes of the last `run`."""
+        """(pushes, features), for pushes of the last run."""
         space, out = self.agenda.space, np.empty((len(pushes), FEATURE_COUNT))
         _write_features(space.chart, space.rules, self.batch, pushes.astype(np.int64), out)
         return out
 
     def episode_return(self, outcome: Decoded, index: int) -> float:
-        words, reward = self.sentences[index], self.reward
-        costs = Costs(outcome.pops, outcome.pushes, len(words))
-        if inherits(reward, "__call__", "of"):
-            accuracy = node_accuracy(
-                outcome.nodes, self._answers, index, reward.accuracy == "recall"
-            )
+        example, reward = self.examples[index], self.reward
+        costs = Costs(outcome.pops, outcome.pushes, len(example.words))
+        if inherits(reward, "__call__", "of", "speed"):
+            accuracy = node_accuracy(outcome.nodes, example.answers, 0, reward.accuracy == "recall")
             return accuracy + reward.alpha * reward.speed(costs)
-        tree = self.agenda.grammar.tree(outcome.nodes, words)
-        return pay(reward, tree, self.trees[index], costs, self.agenda.grammar)
+        tree = example.grammar.tree(outcome.nodes, example.words)
+        return pay(reward, tree, example.tree, costs, example.grammar)
 
     def evaluate(self, weights: np.ndarray) -> Metrics:
         """Decode greedily, as the finished parser will."""
 
-        def decode(index: int) -> tuple[float, int, int]:
+        def decode(index: int) -> Metrics:
             outcome = self.run(weights, index)
-            return self.episode_return(outcome, index), outcome.pops, outcome.pushes
+            f1 = 100 * node_accuracy(outcome.nodes, self.examples[index].answers, 0, False)
+            return Metrics(self.episode_return(outcome, index), f1, outcome.pops, outcome.pushes)
 
-        return Metrics(*np.mean(process_group().map(decode, len(self)), axis=0).tolist())
+        return Metrics(*np.mean(self.map(decode), axis=0).tolist())

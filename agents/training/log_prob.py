@@ -67,7 +67,7 @@ def _differentiate(
     """Fill `gradient`, and return the sum of the derivatives by all choices' priorities."""
     status, (by_priority, by_weight) = chart.status[0], gradient
     for t in range(len(steps)):
-        if steps[t].by_oracle == by_oracle:
+        if steps[t].counts and steps[t].by_oracle == by_oracle:
             tree[len(tree) // 2 + t] = 1.0 / steps[t].total
             if steps[t].choice != STOP:
                 by_priority[steps[t].choice] = 1.0
@@ -81,7 +81,7 @@ def _differentiate(
         imbalance += by_priority[index]
     for t in range(len(steps)):
         step = steps[t]
-        if step.by_oracle == by_oracle and step.goal >= 0:
+        if step.counts and step.by_oracle == by_oracle and step.goal >= 0:
             by_stop = ((step.choice == STOP) - step.stop_weight / step.total) / temperature
             imbalance += by_stop
             overtime, effort = effort_features(t, status.pops_at_first_parse, status.length)
@@ -137,7 +137,11 @@ def _back_to_spans(
     by_priority: np.ndarray,
     by_sums: np.ndarray,
     by_score: np.ndarray,
-) -> None:
+    smallest: float,
+    spans: np.ndarray,
+    slopes: np.ndarray,
+) -> int:
+    """Fill `by_score`, list its entries that are not too small, and return how many there are."""
     by_below, by_own = by_sums[0], by_sums[1]
     # Children are pushed before their parents, so one backward sweep reaches them all.
     for index in range(len(by_priority) - 1, -1, -1):
@@ -160,16 +164,26 @@ def _back_to_spans(
             for child in (push.left, push.right):
                 by_below[child] += by_below[index]
                 by_own[child] += by_below[index]
+    count = 0
+    for cell in range(len(by_score)):
+        start, end = divmod(chart.cells[cell].at, chart.status[0].length + 1)
+        for label in range(by_score.shape[1]):
+            if abs(by_score[cell, label]) > smallest:
+                spans[count, 0], spans[count, 1], spans[count, 2] = label, start, end
+                slopes[count] = by_score[cell, label]
+                count += 1
+    return count
 
 
 def span_gradient(
-    space: Workspace, weights: np.ndarray, gradient: LogProbGradient, smallest: float = 1e-3
+    space: Workspace, weights: np.ndarray, gradient: LogProbGradient, smallest: float = 0.05
 ) -> tuple[np.ndarray, np.ndarray]:
     """Carry a gradient back to the span scores: rows of label, start and end, and derivatives."""
-    chart, status = space.chart, space.chart.status[0]
-    by_score = np.zeros((status["cells"], chart.span_scores.shape[1]))
-    by_sums = np.zeros((2, len(gradient.by_priority)))
-    _back_to_spans(chart, space.rules, weights, gradient.by_priority, by_sums, by_score)
-    cells, labels = np.nonzero(np.abs(by_score) > smallest)
-    starts, ends = np.divmod(chart.cells["at"][cells], status["length"] + 1)
-    return np.column_stack([labels, starts, ends]), by_score[cells, labels]
+    chart, by_priority = space.chart, gradient.by_priority
+    by_score = np.zeros((chart.status["cells"][0], chart.span_scores.shape[1]))
+    by_sums = np.zeros((2, len(by_priority)))
+    spans, slopes = np.empty((by_score.size, 3), np.int32), np.empty(by_score.size, np.float32)
+    count = _back_to_spans(
+        chart, space.rules, weights, by_priority, by_sums, by_score, float(smallest), spans, slopes
+    )
+    return spans[:count].copy(), slopes[:count].copy()

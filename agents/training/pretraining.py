@@ -12,6 +12,7 @@ from ...engine.weights import (
     ITEM_FEATURES,
     NAMES,
     SPAN_FEATURES,
+    UNIFORM_COST,
     named_weights,
     user_features,
     weight_vector,
@@ -21,7 +22,7 @@ from ...grammar import Grammar
 from ..priority import Priority
 from ..scorers.base import SpanScorer
 from ..search.agenda import AgendaSearch
-from .dataset import Dataset
+from .dataset import Dataset, Example
 
 _NOT_IN_PAPER = ("unigram", "log_width", "one_word")
 PAPER_FEATURES = (
@@ -46,6 +47,9 @@ def _grammar_weights(share: float) -> dict[str, float]:
 # Tuned on craft:dev. The better the span scorer, the less the grammar's own scores count.
 _SCORED = {"span": 1.0, "stop_parse": 0.0, "floor": -16.0, "span_floor": -7.0}
 _SCORED |= {"beam": 6.0, "label_beam": 1.4, "margin": 0.5}
+# Most failures want just a few more substates, and long sentences a far lower floor.
+RETRIES = {"retry_floor": 6.0, "retry_span_floor": 0.7, "retry_beam": 0.7, "retry_label_beam": 0.17}
+_SCORED |= RETRIES
 _STARTS = {
     "linear": _SCORED
     | _grammar_weights(0.35)
@@ -57,8 +61,8 @@ _STARTS = {
 }
 # Calibrated priorities are log-odds, so the same limits suit any grammar.
 _CALIBRATED = {"stop_parse": 0.0, "stop_bias": -6.5, "floor": -11.0, "beam": 6.0}
-_CALIBRATED |= {"label_beam": 3.0, "margin": 0.3}
-_BUDGETS = {"paper": 5000, "linear": 1000, "neural": 300}  # pops a word
+_CALIBRATED |= {"label_beam": 3.0, "margin": 0.3} | RETRIES
+_BUDGETS = {"paper": 5000, "linear": 4000, "neural": 300}  # pops a word
 
 
 def features_of(priority: Priority) -> list[str]:
@@ -67,11 +71,17 @@ def features_of(priority: Priority) -> list[str]:
     if priority.kind == "neural":
         usual = [name for name in known if name in priority.weights or name not in _GROWING]
     elif priority.scorer is not None:
-        usual = [name for name in known if name != "bound"]
+        unused = {"bound"} if "unigram" in priority.weights else {"bound", "unigram", "width"}
+        usual = [name for name in known if name in priority.weights or name not in unused]
     else:
         usual = [name for name in known if name in PAPER_FEATURES or name in priority.weights]
     usual += ["bound"] * (priority.bounds is not None and "bound" not in usual)
     return usual + user_features(priority.weights)
+
+
+def uniform_cost(scorer: SpanScorer | None, bounds: str | None) -> Priority:
+    """The start with nothing fitted. The scorer and the bound have no weight yet."""
+    return Priority(UNIFORM_COST, scorer, bounds, _BUDGETS["paper"])
 
 
 def pretrain(
@@ -94,38 +104,37 @@ def pretrain(
     if scorer is not None and bounds is None:
         return priority
     rng = np.random.default_rng(seed)
-    chosen = [trees[k] for k in rng.permutation(len(trees))[:_CALIBRATION_SENTENCES]]
+    chosen = [
+        Example(trees[k], grammar) for k in rng.permutation(len(trees))[:_CALIBRATION_SENTENCES]
+    ]
     dataset = Dataset(AgendaSearch(grammar, priority), chosen, Reward())
     free = np.array([NAMES.index(name) for name in features_of(priority)])
-    fitted = calibrate(dataset, weight_vector(priority.weights), free, rng)
+    fitted = calibrate(dataset, weight_vector(priority.weights), free, seed)
     weights = weight_vector(_CALIBRATED if scorer is None else _STARTS[kind] | _CALIBRATED)
     weights[: len(fitted)] = fitted
     return replace(priority, weights=named_weights(weights))
 
 
-def calibrate(
-    dataset: Dataset, weights: np.ndarray, free: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def calibrate(dataset: Dataset, weights: np.ndarray, free: np.ndarray, seed: int) -> np.ndarray:
     """Fit the `free` features by logistic regression on what searches under `weights` push."""
-    rows, targets, importance = [], [], []
-    for index in range(len(dataset)):
+    free = free[free < FEATURE_COUNT]
+
+    def sample(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         dataset.run(weights, index)
         chart = dataset.agenda.space.chart
         pushes = chart.pushes[: chart.status["pushes"][0]]
         keys = _item_keys(pushes["symbol"], pushes["start"], pushes["end"])
-        is_gold = np.isin(keys, _item_keys(*dataset.gold_items(index).T))
-        gold, others = np.flatnonzero(is_gold), np.flatnonzero(~is_gold)
+        is_gold = np.isin(keys, _item_keys(*dataset.examples[index].gold_items.T))
         # The likely ones decide the order, so they are kept far more often than the hopeless.
-        rank = np.argsort(np.argsort(-pushes["priority"][others]))
-        chance = np.minimum(1, _NEGATIVES / 4 / (rank + 1))
-        is_kept = rng.random(len(others)) < chance
-        rows.append(dataset.features(np.concatenate([gold, others[is_kept]])))
-        targets += [np.ones(len(gold)), np.zeros(is_kept.sum())]
-        importance += [np.ones(len(gold)), 1 / chance[is_kept]]
-    free = free[free < FEATURE_COUNT]
+        rank = np.argsort(np.argsort(np.where(is_gold, np.inf, -pushes["priority"])))
+        chance = np.where(is_gold, 1, np.minimum(1, _NEGATIVES / 4 / (rank + 1)))
+        rng = np.random.default_rng([seed, dataset.numbers[index]])
+        kept = np.flatnonzero(rng.random(len(pushes)) < chance)
+        return dataset.features(kept)[:, free], 1.0 * is_gold[kept], 1 / chance[kept]
+
     fitted = np.zeros(FEATURE_COUNT)
     fitted[free] = _logistic_regression(
-        np.concatenate(rows)[:, free], np.concatenate(targets), np.concatenate(importance)
+        *map(np.concatenate, zip(*dataset.map(sample), strict=True))
     )
     return fitted
 

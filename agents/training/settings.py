@@ -1,6 +1,7 @@
 """How a priority is trained, and what its log holds."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...oracles.schedule import DeltaSchedule
 
 _RELEASED = {"epochs", "delta", "explore", "fixed", "sentences", "batch_size", "temperature"}
 _RELEASED |= {"scorer_epochs"}
+_RELEASED_DEFAULTS = {"epochs": 8, "sentences": 1500}
 
 
 @dataclass(frozen=True)
@@ -18,25 +20,26 @@ class TrainingSettings:
     """How a priority is trained on the reward.
 
     Attributes:
-        epochs: with 0, training ends at the supervised start.
-        delta: the oracle's share of the pops, by epoch.
-        explore: also follow the gradient found by perturbing the weights. Nothing else reaches
-            the thresholds.
+        epochs: with 0, training ends at its start.
+        delta: the oracle's share of the pops, by epoch. If it decays, the last of several has 0.
+        explore: add a line search over effort, and evolution steps, to the policy gradient.
         fixed: names of weights to leave as they start.
         sentences: the most to practise on in an epoch.
         batch_size: sentences for each step.
         temperature: of the Boltzmann rollouts.
         scorer_epochs: passes that fit the span scorer; by default 3 if linear and 12 if neural.
+        start: `supervised`, or `ucs` to begin from uniform-cost search with nothing fitted.
     """
 
-    epochs: int = 8
+    epochs: int = 16
     delta: DeltaSchedule = field(default_factory=DeltaSchedule)
     explore: bool = True
     fixed: tuple[str, ...] = ()
-    sentences: int = 1500
+    sentences: int = 768
     batch_size: int = 48
     temperature: float = 1.0
     scorer_epochs: int | None = None
+    start: str = "supervised"
 
     def __post_init__(self) -> None:
         for name, least in (
@@ -50,6 +53,10 @@ class TrainingSettings:
         if not 0 < self.temperature < np.inf:
             raise InputError(f"temperature is {self.temperature}, but must be finite and above 0")
         user_features(self.fixed)  # refuses a name that is neither built in nor registered
+        if self.start not in ("supervised", "ucs"):
+            raise InputError(f"start is {self.start!r}, but must be supervised or ucs")
+        if self.start == "ucs" and self.scorer_epochs is not None:
+            raise InputError("scorer_epochs is for the supervised start, and start is 'ucs'")
 
     def described(self) -> dict[str, Any]:
         """For a run's fingerprint. A later field is left out while it has its default, so that
@@ -57,6 +64,21 @@ class TrainingSettings:
         """
         usual = asdict(type(self)())
         return {k: v for k, v in asdict(self).items() if k in _RELEASED or v != usual[k]}
+
+
+def delta_at(settings: TrainingSettings, epoch: int) -> float:
+    """δ in an epoch, counted from 1."""
+    is_last = epoch == settings.epochs > 1
+    return 0.0 if is_last and settings.delta.decay < 1 else settings.delta(epoch - 1)
+
+
+def as_released(settings: TrainingSettings) -> list[dict[str, Any]]:
+    """How the first release, whose defaults differed, may have described the same call."""
+    now, usual = settings.described(), asdict(TrainingSettings())
+    values = (
+        {now[k], old if now[k] == usual[k] else now[k]} for k, old in _RELEASED_DEFAULTS.items()
+    )
+    return [now | dict(zip(_RELEASED_DEFAULTS, each, strict=True)) for each in product(*values)]
 
 
 class Epoch(NamedTuple):
@@ -67,3 +89,16 @@ class Epoch(NamedTuple):
     reward: float
     pops: float
     pushes: float
+
+
+class Report(NamedTuple):
+    """As `Epoch`, but for every stage, and with more to watch."""
+
+    stage: str  # supervised, start or policy
+    epoch: int  # of its stage, from 1; the start has 0
+    delta: float  # 1 before the policy's epochs, as only gold trees have been seen
+    reward: float
+    f1: float  # the mean of the sentences', in percent
+    pops: float
+    pushes: float
+    entropy: float  # of a Boltzmann pop, in nats

@@ -1,5 +1,6 @@
 """Where the training of a policy stands between two epochs."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,11 +16,17 @@ from ...grammar import Grammar
 from ..priority import Priority
 from .settings import Epoch
 
+_NOISE = 0.005  # the share by which held-out rewards wander from epoch to epoch
+
+
+def fingerprint_of(trees: Sequence[Tree], grammar: Grammar, *settings: Any) -> str:
+    # Rounded, since logarithms differ in their last bit between processors.
+    return fingerprint(settings, grammar.binary_logp.round(4), [*map(format_tree, trees)])
+
 
 def run_of(trees: Sequence[Tree], grammar: Grammar, *settings: Any) -> str:
     """The fingerprint of a run, which every rank must share."""
-    # Rounded, since logarithms differ in their last bit between processors.
-    run = fingerprint(settings, grammar.binary_logp.round(4), [*map(format_tree, trees)])
+    run = fingerprint_of(trees, grammar, *settings)
     if len(set(process_group().all_gather(run))) > 1:
         raise InputError("the ranks differ in their trees, grammar or settings")
     return run
@@ -37,6 +44,7 @@ class Epochs:
         module = encoder if callable(encoder) else None
         self._load = lambda saved: Priority.from_saved(Saved(*saved), grammar, module)
         self._log, self._history = log or (lambda _: None), list[Epoch]()
+        self.optimizer: dict[str, Any] = {}  # what the trainer carries from one epoch to the next
 
     def add(self, current: Priority, line: Epoch) -> None:
         if all(line.reward > earlier.reward for earlier in self._history):
@@ -46,17 +54,27 @@ class Epochs:
         self._log(line)
 
     def result(self) -> Priority:
-        """The best so far, with the log in its origin."""
+        """The best, with the log in its origin. It warns if training did harm."""
+        best, last = max(self._history, key=lambda line: line.reward), self._history[-1]
+        if last.reward < best.reward - (_NOISE * abs(best.reward) if best.epoch else 0):
+            warnings.warn(
+                f"Training got worse: the held-out reward fell from {best.reward:.4f} to "
+                f"{last.reward:.4f}. The result is its best epoch, "
+                f"{best.epoch or 'the start'}.",
+                stacklevel=3,
+            )
         log = [line._asdict() for line in self._history]
         return replace(self._best, origin=self._best.origin | {"log": log})
 
     def capture(self, _: int) -> dict[str, Any]:
         best = None if self._best is self.current else self._best.to_saved()
-        return {"current": self.current.to_saved(), "best": best, "history": self._history}
+        state = {"current": self.current.to_saved(), "best": best, "history": self._history}
+        return state | {"optimizer": self.optimizer}
 
     def restore(self, state: dict[str, Any]) -> int:
         self.current = self._load(state["current"])
         self._best = self.current if state["best"] is None else self._load(state["best"])
+        self.optimizer = state.get("optimizer", {})
         self._history = [Epoch(*line) for line in state["history"]]
         for line in self._history:
             self._log(line)

@@ -7,8 +7,9 @@ import numpy as np
 from nltk import Tree
 
 from ...core.checkpoint import NO_CHECKPOINT, Checkpoint, refill
+from ...core.distributed import process_group
 from ...core.epochs import resumable_epochs
-from ...core.kernels import vector_kernel
+from ...core.kernels import kernel
 from ...corpus.trees import words_of
 from ...grammar import Grammar
 from ...grammar.vocabulary import RARE
@@ -19,14 +20,15 @@ _MIN_COUNT = 8
 _RATE = 0.1
 
 
-@vector_kernel
+# Without fast math, each column comes out the same however the labels are shared among ranks.
+@kernel
 def _adagrad(weights: np.ndarray, squares: np.ndarray, gradient: np.ndarray, rate: float) -> None:
     for k in range(len(weights)):
         squares[k] += gradient[k] * gradient[k]
         weights[k] -= np.float32(rate) * gradient[k] / np.sqrt(squares[k])
 
 
-@vector_kernel
+@kernel
 def _learn_sentence(
     model: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     rows: np.ndarray,
@@ -75,23 +77,30 @@ def fit_linear(
     seed: int = 0,
     epochs: int = 3,
     progress: Callable[[int, int], None] | None = None,
+    after_epoch: Callable[[LinearScorer], None] | None = None,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> LinearScorer:
-    """Fit z as a logistic classifier for "this labelled span is in the binarized gold tree"."""
-    sentences = [words_of(tree) for tree in trees]
-    # A label that a unary chain repeats is still one event.
-    golds = [np.unique(grammar.labelled_spans(tree), axis=0) for tree in trees]
-    keys, counts = np.unique(feature_keys(grammar, sentences, RARE), return_counts=True)
+    """Fit z as a logistic classifier for "this labelled span is in the binarized gold tree".
+
+    Labels share no weights, so each rank fits its own.
+    """
+    group, labels = process_group(), len(grammar.labels)
+    sentences, golds = zip(*group.map(lambda k: _read(trees[k], grammar), len(trees)), strict=True)
+    seen = feature_keys(grammar, sentences, RARE)
+    keys, counts = np.unique(seen, return_counts=True)
     is_common = counts >= min(_MIN_COUNT, 1 + len(trees) // 200)
-    labels = len(grammar.labels)
     weights = np.zeros((is_common.sum(), labels + grammar.phrase_count), np.float32)
     width = _width_log_odds(golds, [len(words) for words in sentences], labels)
     scorer = LinearScorer(grammar, keys[is_common], weights, width)
-    rows = np.split(scorer.rows(sentences, RARE), np.cumsum([len(s) + 1 for s in sentences])[:-1])
+    rows = np.split(scorer.find(seen), np.cumsum([len(words) + 1 for words in sentences])[:-1])
     model = (weights, np.full_like(weights, 0.3), width, np.full_like(width, 0.3))
 
+    own = np.arange(group.rank, labels, group.world_size)
+    sides = np.concatenate([own, labels + own[own < grammar.phrase_count]])
+    columns = sides, sides, own, own
+    own_golds = _of_rank(golds, group.rank, group.world_size)
     rng = np.random.default_rng(seed)
-    order = np.concatenate([rng.permutation(len(trees)) for _ in range(epochs)])
+    orders, total = [rng.permutation(len(trees)) for _ in range(epochs)], epochs * len(trees)
 
     def restore(state: dict[str, Any]) -> int:
         for array, saved in zip(model, state["model"], strict=True):
@@ -102,23 +111,48 @@ def fit_linear(
         return {"model": model, "steps": done * len(trees)}
 
     for epoch in resumable_epochs(epochs, checkpoint, restore, capture):
-        first = epoch * len(trees)
-        for done, index in enumerate(order[first : first + len(trees)], first + 1):
-            scores = np.empty((2, len(rows[index]), labels), np.float32)
-            _sum_rows(weights, rows[index], scores[0], scores[1])
-            begin, end = np.exp(scores.clip(-25, 25))
-            odds = (begin, end, np.exp(width.clip(-25, 25)))
-            by_boundary = np.zeros((len(begin), weights.shape[1]), np.float32)
-            rate = _RATE * min(1.0, 2 * (1 - done / len(order)) + 0.1)
-            _learn_sentence(model, rows[index], golds[index], odds, by_boundary, width * 0, rate)
-            if progress is not None and (done % 256 == 0 or done == len(order)):
-                progress(done, len(order))
+        share = tuple(array.take(at, axis=1) for array, at in zip(model, columns, strict=True))
+        for done, index in enumerate(orders[epoch].tolist(), epoch * len(trees) + 1):
+            rate = _RATE * min(1.0, 2 * (1 - done / total) + 0.1)
+            _step(share, rows[index], own_golds[index], rate)
+            if progress is not None and (done % 256 == 0 or done == total):
+                progress(done, total)
+        for places, fitted in group.all_gather((columns, share)):
+            for array, at, part in zip(model, places, fitted, strict=True):
+                array[:, at] = part
+        if after_epoch is not None:
+            after_epoch(scorer)
     # Rounding now makes a saved model parse exactly as this one does.
-    weights[:] = weights.astype(np.float16)
-    return scorer
+    return scorer.snapshot()
 
 
-def _width_log_odds(golds: list[np.ndarray], lengths: list[int], labels: int) -> np.ndarray:
+def _read(tree: Tree, grammar: Grammar) -> tuple[list[str], np.ndarray]:
+    # A label that a unary chain repeats is still one event.
+    spans = sorted({*map(tuple, grammar.labelled_spans(tree).tolist())})
+    return words_of(tree), np.array(spans, np.int32).reshape(-1, 3)
+
+
+def _of_rank(golds: Sequence[np.ndarray], rank: int, world_size: int) -> list[np.ndarray]:
+    """The spans with one rank's labels, numbered as its columns are."""
+    spans = np.concatenate(golds)
+    spans[:, 0], owner = np.divmod(spans[:, 0], world_size)
+    kept_before = np.concatenate([[0], np.cumsum(owner == rank)])
+    return np.split(spans[owner == rank], kept_before[np.cumsum([*map(len, golds)])[:-1]])
+
+
+def _step(model: Any, rows: np.ndarray, gold: np.ndarray, rate: float) -> None:
+    weights, _, width, _ = model
+    odds = np.empty((2 * len(rows) + len(width), width.shape[1]), np.float32)
+    begin, end, wide = odds[: len(rows)], odds[len(rows) : -len(width)], odds[-len(width) :]
+    _sum_rows(weights, rows, begin, end)
+    wide[:] = width
+    np.exp(odds.clip(-25, 25, odds), odds)
+    by_boundary = np.zeros((len(rows), weights.shape[1]), np.float32)
+    by_width = np.zeros(width.shape, np.float32)
+    _learn_sentence(model, rows, gold, (begin, end, wide), by_boundary, by_width, rate)
+
+
+def _width_log_odds(golds: Sequence[np.ndarray], lengths: list[int], labels: int) -> np.ndarray:
     label, start, end = np.concatenate(golds).T
     hits = np.full((_WIDTHS, labels), 0.05)
     np.add.at(hits, (np.minimum(end - start, _WIDTHS - 1), label), 1)

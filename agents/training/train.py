@@ -1,36 +1,41 @@
 """`train`: from a treebank and a grammar to a parser with a learned priority."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 from nltk import Tree
 
 from ...core.checkpoint import Checkpoint
-from ...core.distributed import process_group
 from ...core.epochs import resumable_epochs
 from ...core.errors import InputError
 from ...core.saving import StrPath
-from ...corpus.trees import Treebank, load_treebank, name_of_treebank, words_of
+from ...corpus.trees import Treebank, load_treebank, name_of_treebank
 from ...engine.weights import REGISTERED
 from ...envs.reward import Reward, RewardFunction, choose_reward
 from ...grammar import Grammar
 from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, load_model
 from ..priority import Priority
 from ..scorers.base import SpanScorer
-from ..scorers.linear.scorer import LinearScorer
 from ..scorers.neural.settings import Encoder
-from .policy_gradient import PolicyTrainer
-from .pretraining import pretrain
-from .settings import Epoch, TrainingSettings
+from .dataset import Example
+from .monitor import Monitor, tensorboard_writer
+from .policy_gradient import train_epoch
+from .pretraining import pretrain, uniform_cost
+from .settings import Epoch, Report, TrainingSettings, as_released, delta_at
 from .splits import split
-from .state import Epochs, run_of
+from .state import Epochs, fingerprint_of, run_of
 from .supervised_linear import fit_linear
 from .supervised_neural import fit_neural
 
 _PRACTICE_LENGTH = 50  # longer sentences cost much and teach the weights nothing new
+_MOST_HELD_OUT = 500
+_SCORER_EPOCHS = {"linear": 3, "neural": 12}
+_RECIPE = 2  # keeps this loop's fingerprints apart from the first release's
 
 
 def train(
@@ -49,12 +54,14 @@ def train(
     checkpoint: StrPath | None = None,
     log: Callable[[Epoch], None] | None = None,
     progress: Callable[[str, int, int], None] | None = None,
+    watch: Callable[[Report], None] | None = None,
+    tensorboard: StrPath | None = None,
 ) -> Parser:
     """Fit a priority to gold trees, then improve it by δ-oracle policy gradient on the reward.
 
     Args:
         model: a grammar, or a parser. If that has a priority of the kind asked for, and no
-            `encoder` is given, it is the start.
+            `encoder` is given, it is the supervised start.
         priority: `linear` or `neural`; or the `kind` of your own scorer, which `model` holds.
         alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
         reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
@@ -63,11 +70,14 @@ def train(
         bounds: an outside estimate as one more feature: `context`, `projected` or `posterior`.
         encoder: for a neural priority, a Hugging Face name or folder, or a `torch.nn.Module`.
         checkpoint: a file to keep the state in between epochs, and to go on from if it exists.
-        log: called after each epoch.
+        log: called at the start, and after each epoch of policy gradient.
         progress: called with a stage's name, the work done and its total.
+        watch: called after each epoch of every stage, the supervised one included.
+        tensorboard: a folder in which to log the same.
 
     Returns:
-        The parser of the epoch with the best held-out reward.
+        The parser of the epoch with the best held-out reward. If training made it worse, a
+        warning says so.
     """
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
     if seed < 0:
@@ -80,9 +90,12 @@ def train(
         raise InputError("with a scorer of your own, give `bounds` to its Priority")
     trees = load_treebank(treebank, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
     _require_shared_labels(grammar, trees)
+    from_ucs = settings.start == "ucs"
     scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
-    policy_train, dev = _shorter(policy_train), _shorter(dev)
-    trainer = PolicyTrainer(grammar, policy_train, dev, reward, settings, seed)
+    if kind == "paper" or from_ucs:  # no scorer is fitted, so its trees serve the policy
+        held_out = policy_train + dev
+        policy_train, dev = scorer_train, held_out[:: 1 + len(held_out) // _MOST_HELD_OUT]
+    examples = _examples(policy_train, grammar)
     origin: dict[str, Any] = {
         "treebank": name_of_treebank(treebank),
         "trees": len(trees),
@@ -91,31 +104,64 @@ def train(
         "settings": settings.described(),
     }
     encoder_name = type(encoder).__name__ if callable(encoder) else encoder
-    run = run_of(trees, grammar, origin, kind, bounds, encoder_name, given and given.origin, *added)
-    scorer_stage, stage = (Checkpoint(checkpoint, name, run) for name in ("scorer", "policy"))
+    others = kind, bounds, encoder_name, given and given.origin, *added
+    run = run_of(trees, grammar, origin, *others, _RECIPE)
+    released = [origin | {"settings": each} for each in as_released(settings)]
 
-    def begin() -> Priority:
-        if given is not None and given.kind == kind and encoder is None and bounds is None:
+    def former() -> list[str]:
+        return [fingerprint_of(trees, grammar, each, *others) for each in released]
+
+    scorer_stage, stage = (
+        Checkpoint(checkpoint, name, run, former=former) for name in ("scorer", "policy")
+    )
+    if given is not None and (given.kind != kind or encoder is not None or bounds is not None):
+        given = None
+    scorer_epochs = settings.scorer_epochs or _SCORER_EPOCHS.get(kind, 0)
+    if from_ucs or given is not None or kind == "paper":
+        scorer_epochs = 0
+
+    def begin(monitor: Monitor) -> Priority:
+        if given is not None and not (from_ucs and kind in _SCORER_EPOCHS):
             origin["start"] = given.origin
-            return given
-        show = partial(progress, "Fitting the span scorer")
-        options: dict[str, Any] = {"seed": seed, "progress": show, "checkpoint": scorer_stage}
-        if settings.scorer_epochs is not None:
-            options["epochs"] = settings.scorer_epochs
+            return uniform_cost(given.scorer, given.bounds) if from_ucs else given
+        options: dict[str, Any] = {
+            "seed": seed,
+            "epochs": scorer_epochs,
+            "checkpoint": scorer_stage,
+        }
+        options["progress"] = partial(progress, "Fitting the span scorer")
+        numbers = count(1)
+
+        def report(scorer: Any, *_: float) -> None:
+            so_far = pretrain(grammar, scorer.snapshot(), None, policy_train, seed)
+            monitor.evaluate(so_far, "supervised", next(numbers), 1.0)
+
+        options["after_epoch"] = report if monitor.watchers else None
         scorer = _fit_scorer(kind, scorer_train, grammar, encoder, device, options)
+        if from_ucs:
+            return uniform_cost(scorer, bounds)
         progress("Calibrating", 0, 1)
-        return pretrain(grammar, scorer, bounds, policy_train, seed)
+        return pretrain(grammar, scorer, bounds, [each.tree for each in examples], seed)
 
     state = Epochs(grammar, encoder, log)
-    for number in resumable_epochs(1 + settings.epochs, stage, state.restore, state.capture):
-        if number == 0:
-            start, delta = begin(), None
-            weights = dict.fromkeys(added, 0.0) | dict(start.weights)
-            current = replace(start, weights=weights, origin=origin)
-        else:
-            show = partial(progress, f"Epoch {number} of {settings.epochs}")
-            current, delta = trainer.epoch(state.current, number, show), settings.delta(number - 1)
-        state.add(current, Epoch(number, delta, *trainer.evaluate(current)))
+    with ExitStack() as stack:
+        watchers = [] if watch is None else [watch]
+        if tensorboard is not None:
+            watchers.append(stack.enter_context(tensorboard_writer(tensorboard, scorer_epochs)))
+        monitor = Monitor(grammar, _examples(dev, grammar), reward, settings.temperature, watchers)
+        epoch = partial(train_epoch, grammar, examples, reward, settings, seed)
+        for number in resumable_epochs(1 + settings.epochs, stage, state.restore, state.capture):
+            if number == 0:
+                start, delta = begin(monitor), None
+                weights = dict.fromkeys(added, 0.0) | dict(start.weights)
+                current = replace(start, weights=weights, origin=origin)
+                found = monitor.evaluate(current, "start", 0, 1.0)
+            else:
+                show = partial(progress, f"Epoch {number} of {settings.epochs}")
+                current = epoch(number, state.current, state.optimizer, show)
+                delta = delta_at(settings, number)
+                found = monitor.evaluate(current, "policy", number, delta)
+            state.add(current, Epoch(number, delta, found.reward, found.pops, found.pushes))
     return Parser(grammar, state.result())
 
 
@@ -147,10 +193,10 @@ def _require_shared_labels(grammar: Grammar, trees: Sequence[Tree]) -> None:
         raise InputError("the trees have none of the grammar's labels; use the grammar's treebank")
 
 
-def _shorter(trees: list[Tree]) -> list[Tree]:
-    lengths = np.array([len(words_of(tree)) for tree in trees])
-    longest = max(_PRACTICE_LENGTH, np.median(lengths))
-    return [tree for tree, length in zip(trees, lengths, strict=True) if length <= longest]
+def _examples(trees: list[Tree], grammar: Grammar) -> list[Example]:
+    examples = [Example(tree, grammar) for tree in trees]
+    longest = max(_PRACTICE_LENGTH, np.median([len(each.words) for each in examples]))
+    return [each for each in examples if len(each.words) <= longest]
 
 
 def _fit_scorer(
@@ -162,9 +208,7 @@ def _fit_scorer(
     options: dict[str, Any],
 ) -> SpanScorer | None:
     if kind == "linear":
-        # Each step needs the one before it, so there is nothing to share out.
-        saved = process_group().from_main(lambda: fit_linear(trees, grammar, **options).to_saved())
-        return LinearScorer.from_saved(saved, grammar)
+        return fit_linear(trees, grammar, **options)
     if kind == "neural":
         return fit_neural(trees, grammar, encoder=encoder, device=device, **options)
     return None

@@ -1,17 +1,20 @@
 """A linear span scorer: tables from the words and tags around a boundary to every label."""
 
+import copy
+
 import numpy as np
 
-from ....core.kernels import vector_kernel
+from ....core.kernels import kernel, vector_kernel
 from ....core.key_table import find_rows, key_table
 from ....core.saving import Saved, require
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from ....grammar import Grammar
+from ....grammar.vocabulary import RARE
 from .features import feature_keys
 
 _WIDTHS = 32
-_UPDATE_RATE = 1e-4
+_UPDATE_RATE, _LARGEST_STEP = 1e-4, 0.05
 
 
 @vector_kernel
@@ -30,6 +33,17 @@ def _sum_rows(weights: np.ndarray, rows: np.ndarray, begin: np.ndarray, end: np.
                     closing[label] += to_close[label]
 
 
+@kernel
+def _add_to_rows(
+    weights: np.ndarray, rows: np.ndarray, at: np.ndarray, columns: np.ndarray, steps: np.ndarray
+) -> None:
+    for k in range(len(steps)):
+        if columns[k] < weights.shape[1]:
+            for row in rows[at[k]]:
+                if row >= 0:
+                    weights[row, columns[k]] += steps[k]
+
+
 class LinearScorer:
     """z(label, i, j) is a sum of weights for the features of boundaries i and j, and the width."""
 
@@ -43,32 +57,39 @@ class LinearScorer:
         self.weights = weights  # (features, labels + phrase labels): to begin here, then to end
         self.width = width
         self._table = key_table(keys)
+        self._is_rounded = False
 
     @property
     def labels(self) -> list[str]:
         return self.grammar.labels
 
-    def rows(self, sentences: Sentences, unk_threshold: int = 0) -> np.ndarray:
-        return find_rows(self._table, feature_keys(self.grammar, sentences, unk_threshold))
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each feature's row of `weights`, or -1."""
+        return find_rows(self._table, keys)
 
-    def tables(self, sentences: Sentences) -> SpanTables:
-        rows = self.rows(sentences)
+    def rows(self, sentences: Sentences, unk_threshold: int = 0) -> np.ndarray:
+        return self.find(feature_keys(self.grammar, sentences, unk_threshold))
+
+    def tables(self, sentences: Sentences, unk_threshold: int = 0) -> SpanTables:
+        rows = self.rows(sentences, unk_threshold)
         begin, end = np.empty((2, len(rows), len(self.grammar.labels)), np.float32)
         _sum_rows(self.weights, rows, begin, end)
         return SpanTables(begin, end, self.width)
 
     def update(self, sentences: Sentences, spans: np.ndarray, gradient: np.ndarray) -> None:
-        rows, labels = self.rows(sentences), len(self.grammar.labels)
-        first = np.cumsum([0] + [len(words) + 1 for words in sentences])[spans[:, 0]]
-        step = np.float32(_UPDATE_RATE) * np.clip(gradient, -1, 1)
-        for boundary, column in ((spans[:, 2], spans[:, 1]), (spans[:, 3], labels + spans[:, 1])):
-            touched = rows[first + boundary]
-            span, template = np.nonzero((touched >= 0) & (column < self.weights.shape[1])[:, None])
-            np.add.at(self.weights, (touched[span, template], column[span]), step[span])
+        self._is_rounded = False
+        rows, (sentence, label, start, end) = self.rows(sentences, RARE), spans.T.astype(np.int64)
+        first = np.cumsum([0] + [len(words) + 1 for words in sentences])[sentence]
+        steps = np.clip(_UPDATE_RATE * gradient, -_LARGEST_STEP, _LARGEST_STEP)
+        _add_to_rows(self.weights, rows, first + start, label.copy(), steps)
+        _add_to_rows(self.weights, rows, first + end, len(self.labels) + label, steps)
 
     def snapshot(self) -> "LinearScorer":
-        weights = self.weights.astype(np.float16).astype(np.float32)
-        return LinearScorer(self.grammar, self.keys, weights, self.width.copy())
+        other = copy.copy(self)
+        rounded = self.weights if self._is_rounded else self.weights.astype(np.float16)
+        other.weights, other.width = rounded.astype(np.float32), self.width.copy()
+        other._is_rounded = True
+        return other
 
     def to_saved(self) -> Saved:
         weights = self.weights.astype(np.float16)
