@@ -1,5 +1,6 @@
 """`parsegym train`: learn a priority for a grammar."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from .resuming import resumable
 from .user_code import import_code
 
 if TYPE_CHECKING:
-    from ..agents import Epoch
+    from ..agents import Epoch, Report
 
 
 def train(
@@ -41,20 +42,30 @@ def train(
         str | None, typer.Option(help="For a neural priority: a Hugging Face name or folder.")
     ] = None,
     device: Annotated[str, typer.Option(help="Where a network trains, such as cuda.")] = "cpu",
-    epochs: Annotated[int, typer.Option(help="Of policy gradient; 0 stops before it.")] = 8,
+    epochs: Annotated[int, typer.Option(help="Of policy gradient; 0 stops before it.")] = 16,
     scorer_epochs: Annotated[
         int | None,
         typer.Option(help="Of the supervised start.", show_default="3, or 12 if neural"),
     ] = None,
+    start: Annotated[
+        str, typer.Option(help="supervised, or ucs: from uniform-cost search, with nothing fitted.")
+    ] = "supervised",
+    explore: Annotated[
+        bool, typer.Option(help="Add a line search and evolution steps to the gradient.")
+    ] = True,
     delta: Annotated[float, typer.Option(help="The oracle's share of the first epoch.")] = 1.0,
-    decay: Annotated[float, typer.Option(help="Multiplies that share after each epoch.")] = 0.8,
+    decay: Annotated[
+        float,
+        typer.Option(help="Multiplies it each epoch, and the last has 0; 1 is imitation alone."),
+    ] = 0.8,
     algorithm: Annotated[
         str, typer.Option(help="pg, or ppo for MaskablePPO over a window of candidates.")
     ] = "pg",
     steps: Annotated[int, typer.Option(help="For ppo: steps of the environment.")] = 1_000_000,
     warm_start: Annotated[bool, typer.Option(help="For ppo: first imitate the oracle.")] = True,
     tensorboard: Annotated[
-        Path | None, typer.Option(help="For ppo: the logs' folder.", show_default="OUT.logs")
+        Path | None,
+        typer.Option(help="A folder for logs.", show_default="none, or OUT.logs for ppo"),
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Use the model's grammar, but not its priority.")
@@ -66,23 +77,27 @@ def train(
     """Train a priority by δ-oracle policy gradient."""
     import_code(code)
     from ..agents import TrainingSettings
-    from ..agents import train as train_by_gradient
     from ..grammar.pcfg import refuse_notation
     from ..oracles import DeltaSchedule
 
     refuse_notation(out)
-    settings = TrainingSettings(epochs, DeltaSchedule(delta, decay), scorer_epochs=scorer_epochs)
+    settings = TrainingSettings(
+        epochs, DeltaSchedule(delta, decay), explore, scorer_epochs=scorer_epochs, start=start
+    )
     if algorithm not in ("pg", "ppo"):
         raise InputError(f"--algorithm is {algorithm!r}, but must be pg or ppo")
     if algorithm == "ppo":
         if encoder or bounds or features != "rich" or jobs > 1:
             raise InputError("--encoder, --bounds, --features and --jobs are for --algorithm pg")
+        if start != "supervised" or not explore:
+            raise InputError("--start and --no-explore are for --algorithm pg")
         refuse_launch("--algorithm ppo")
         logs = tensorboard or out.with_name(f"{out.name}.logs")
-        run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs)
+        run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs, log=print_epoch)
     else:
         run = partial(
-            train_by_gradient,
+            _train_watched,
+            tensorboard=tensorboard,
             priority=priority,
             features=features,
             bounds=bounds,
@@ -105,18 +120,43 @@ def _train(
 ) -> None:
     from ..agents import Parser
 
-    with saving() as checkpoint, progress_bar() as show:
+    with saving() as checkpoint, progress_bar() as show, warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say(str(message))
         start = Parser.load(model)
         trained = run(
-            treebank,
-            start.grammar() if fresh else start,
-            checkpoint=checkpoint,
-            log=print_epoch if process_group().is_main else None,
-            progress=show,
+            treebank, start.grammar() if fresh else start, checkpoint=checkpoint, progress=show
         )
         if process_group().is_main:
             trained.save(out)
-            typer.echo(f"Saved {out}", err=True)
+        best = max(trained.priority.origin["log"], key=lambda line: line["reward"])
+        _say(f"Saved {out}, from its best epoch, {best['epoch'] or 'the start'}")
+
+
+def _train_watched(
+    *arguments: Any, progress: Callable[[str, int, int], None], **keywords: Any
+) -> Any:
+    """Train, with a line for each epoch, and the latest figures on the progress bar."""
+    from ..agents import train
+
+    latest = [""]
+
+    def watch(report: "Report") -> None:
+        latest[0] = (
+            f"δ {report.delta:.3f}  held-out reward {report.reward:.4f}  F1 {report.f1:.1f}  "
+            f"pops {report.pops:,.1f}  entropy {report.entropy:.2f}"
+        )
+        names = {"supervised": f"scorer {report.epoch}", "policy": f"epoch {report.epoch}"}
+        _say(f"{names.get(report.stage, 'start'):<9} {latest[0]}")
+
+    def show(stage: str, done: int, total: int) -> None:
+        progress(f"{stage}\n{latest[0]}".strip(), done, total)
+
+    return train(*arguments, watch=watch, progress=show, **keywords)
+
+
+def _say(message: str) -> None:
+    if process_group().is_main:
+        typer.echo(message, err=True)
 
 
 def _ppo() -> Any:

@@ -42,7 +42,7 @@ def test_from_treebank_to_curve(run, tmp_path):
             "--epochs",
             2,
         )
-        assert "epoch 2   δ 0.800  held-out reward" in log.err
+        assert "epoch 2   δ 0.000  held-out reward" in log.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fast", "g", "slow"]
     found = json.loads(
         run("evaluate", "sample:dev", "--model", models[1], "--limit", 9, "--json").out

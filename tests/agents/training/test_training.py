@@ -3,10 +3,13 @@ import pytest
 
 from parsegym import InputError, Parser
 from parsegym.agents import TrainingSettings, train
+from parsegym.agents.search.agenda import AgendaSearch
+from parsegym.agents.training.dataset import Dataset, Example
 from parsegym.corpus import read_trees
 from parsegym.envs import Reward
 from parsegym.eval import evaluate
 from parsegym.grammar import Grammar
+from parsegym.grammar.vocabulary import RARE
 from parsegym.oracles import DeltaSchedule
 
 SHORT = TrainingSettings(epochs=3)
@@ -42,7 +45,7 @@ def test_the_log_follows_the_schedule_and_the_best_epoch_is_kept(sample_grammar)
     lines = []
     settings = TrainingSettings(epochs=3, delta=DeltaSchedule(1, 0.5))
     parser = train("sample", sample_grammar, alpha=0.05, settings=settings, log=lines.append)
-    assert [line.delta for line in lines] == [None, 1, 0.5, 0.25]
+    assert [line.delta for line in lines] == [None, 1, 0.5, 0]
     assert max(line.reward for line in lines[1:]) > lines[0].reward
     again = []
     train("sample", parser, alpha=0.05, settings=TrainingSettings(epochs=0), log=again.append)
@@ -88,6 +91,87 @@ def test_bounds_can_be_a_feature(sample_grammar, bounds):
     )
     assert parser.priority.weights["bound"] > 0
     assert evaluate(parser, "sample:dev").f1 > 70
+
+
+def test_every_stage_can_be_watched(sample_grammar, tmp_path):
+    accumulating = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    reports, settings = [], TrainingSettings(epochs=2, scorer_epochs=2)
+    watched = train(
+        "sample", sample_grammar, settings=settings, watch=reports.append, tensorboard=tmp_path
+    )
+    assert [each[:3] for each in reports] == [
+        ("supervised", 1, 1),
+        ("supervised", 2, 1),
+        ("start", 0, 1),
+        ("policy", 1, 1),
+        ("policy", 2, 0),
+    ]
+    assert all(50 < each.f1 <= 100 and 0 < each.entropy < np.log(each.pushes) for each in reports)
+    events = accumulating.EventAccumulator(str(tmp_path)).Reload()
+    for name in ("reward", "f1", "pops", "delta", "entropy"):
+        steps, values = zip(
+            *((e.step, e.value) for e in events.Scalars(f"held_out/{name}")), strict=True
+        )
+        assert steps == (0, 1, 2, 3, 4)
+        assert values == pytest.approx([getattr(each, name) for each in reports])
+    unwatched = train("sample", sample_grammar, settings=settings)
+    assert watched.priority.weights == unwatched.priority.weights
+
+
+@pytest.mark.parametrize("fault", [ZeroDivisionError, InputError])
+def test_a_faulty_reward_names_its_sentence_and_keeps_the_checkpoint(
+    linear_parser, tmp_path, fault
+):
+    lines, asked = [], []
+
+    def reward(tree, gold, costs):
+        asked.append(" ".join(gold.leaves()))
+        if len(lines) < 2:
+            return Reward()(tree, gold, costs)
+        return np.nan if fault is InputError else 1 / 0
+
+    keywords = {"settings": SHORT, "checkpoint": tmp_path / "state"}
+    with pytest.raises(fault) as caught:
+        train("sample:dev", linear_parser, reward=reward, log=lines.append, **keywords)
+    assert repr(asked[-1]) in caught.exconly()
+    resumed = []
+    keywords |= {"log": resumed.append, "reward": lambda *given: Reward()(*given) + 5}
+    train("sample:dev", linear_parser, **keywords)
+    assert resumed[0] == lines[0] and resumed[-1].reward > 5
+
+
+def test_a_run_that_gets_worse_says_so_and_returns_its_best(linear_parser):
+    lines = []
+
+    def falling(tree, gold, costs):
+        return Reward()(tree, gold, costs) - len(lines)
+
+    with pytest.warns(UserWarning, match="got worse.*best epoch, the start"):
+        parser = train(
+            "sample:dev", linear_parser, reward=falling, settings=SHORT, log=lines.append
+        )
+    assert parser.priority.weights == linear_parser.priority.weights
+
+
+def test_practice_hides_rare_words_from_the_scorer(linear_parser):
+    grammar, scorer = linear_parser.grammar(), linear_parser.priority.scorer
+    examples = [Example(tree, grammar) for tree in read_trees("sample:train")]
+    sentences = [example.words for example in examples]
+    seen = Dataset(AgendaSearch(grammar, linear_parser.priority), examples, Reward()).batch.spans
+    assert np.array_equal(seen.begin, scorer.tables(sentences, RARE).begin)
+    assert not np.array_equal(seen.begin, scorer.tables(sentences).begin)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"start": "cold"}, "supervised or ucs"),
+        ({"start": "ucs", "scorer_epochs": 2}, "is for the"),
+    ],
+)
+def test_wrong_settings_are_named(keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        TrainingSettings(**keywords)
 
 
 def test_two_trees_are_enough(cases):
