@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from nltk import Tree
+from nltk import PCFG, Tree
 
 from parsegym import Parser
 from parsegym.agents import Priority, TrainingSettings, train
@@ -16,7 +16,7 @@ from parsegym.engine.steps import pop, start_parse
 from parsegym.engine.weights import NAMES, weight_vector
 from parsegym.envs import Costs, Reward
 from parsegym.eval import evaluate
-from parsegym.grammar import induce
+from parsegym.grammar import Grammar
 from parsegym.oracles import DeltaSchedule
 from parsegym.oracles.rollout import STEP, STOP, Mixture, Sampler
 
@@ -28,10 +28,10 @@ ALPHA = 0.2
 @pytest.fixture(scope="module")
 def tiny():
     """Two words, the second with two tags. The gold parse is the more probable."""
-    good, bad = (
-        Tree.fromstring(f"(TOP ({phrase} (A a) ({tag} b)))") for phrase, tag in ("SB", "XC")
-    )
-    grammar = induce([good] * 9 + [bad] * 5, vertical=1, horizontal=0)
+    rules = "TOP -> S [.6] | X [.4]", "S -> A B [1]", "X -> A C [1]"
+    words = "A -> 'a' [1]", "B -> 'b' [1]", "C -> 'b' [1]"
+    grammar = Grammar.from_nltk(PCFG.fromstring([*rules, *words]))
+    good = Tree.fromstring("(TOP (S (A a) (B b)))")
     priority = Priority(WEIGHTS | {"beam": 4})
     return Dataset(AgendaSearch(grammar, priority), [Example(good, grammar)], Reward(ALPHA))
 
@@ -108,12 +108,13 @@ def test_the_trainer_s_samples_average_to_that_derivative(tiny, derivative):
     assert step @ derivative > 0.95 * np.linalg.norm(step) * np.linalg.norm(derivative)
 
 
-def test_the_gaussian_action_tightens_a_beam_that_only_costs(tiny):
-    """Wider beams let the worse parse be built as well, and the better always wins."""
-    weights, noise = weight_vector(WEIGHTS | {"stop_bias": -99, "beam": 1}), np.array([[1], [-1]])
-    shifts = 0.95 * noise * (np.array(NAMES) == "beam")
+def test_the_gaussian_action_stops_sooner_when_going_on_only_costs(tiny):
+    """The better parse comes first."""
+    weights = weight_vector({"inside": 1, "width": 5, "stop_parse": 0, "prior": 0.01})
+    noise = np.random.default_rng(0).standard_normal((200, 1))
+    shifts = 20 * noise * (np.array(NAMES) == "stop_bias")
     gains = np.array([mirrored_gain(tiny, weights, shift, 0) for shift in shifts])
-    assert action_gradient(gains, noise) == pytest.approx([-(2**0.5)])
+    assert action_gradient(gains, noise)[0] > 5
 
 
 def from_ucs(grammar, features="paper", **changes):
