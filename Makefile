@@ -47,5 +47,5 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(PIP) --editable '.[dev,sb3,pretrained,triton,bench]'
+	$(PIP) --editable '.[dev,sb3,spacy,pretrained,triton,bench]'
 	touch $@

@@ -4,7 +4,9 @@ from ..core.saving import Saved
 from ..engine.chart import Decoded
 from ..engine.spans import SpanTables
 from ..engine.user_features import register_feature
-from .parser.parser import Analysis, Parser
+from .parser.analysis import Analysis
+from .parser.parser import Parser
+from .parser.phrases import Phrase
 from .priority import Priority
 from .scorers.base import SpanScorer
 from .scorers.registry import register_scorer
@@ -18,6 +20,7 @@ __all__ = [
     "Decoded",
     "Epoch",
     "Parser",
+    "Phrase",
     "Priority",
     "Report",
     "Saved",

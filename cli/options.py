@@ -54,6 +54,7 @@ def open_parser(
     effort: float | None,
     device: str,
     tagger: str | None,
+    heads: Path | None = None,
 ) -> "Parser":
     from ..agents import Parser
 
@@ -64,7 +65,7 @@ def open_parser(
         if not (name and value):
             raise InputError(f"--set is {setting!r}, but must look like NAME=VALUE")
         options[name.strip()] = _number_or_text(value.strip())
-    parser = Parser.load(model)
+    parser = Parser.load(model) if heads is None else Parser.load(model, heads=heads)
     if tagger is not None:
         from ..tagging import load_tagger
 

@@ -1,20 +1,18 @@
 """`parsegym parse`: sentences in, trees out, a line for a line."""
 
-import json
-import math
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..core import InputError
+from ..core.batching import may_wait, ready_batches
 from ..core.distributed import ProcessGroup, process_group, using_group
 from .launch import is_launched, together
 from .options import (
@@ -29,29 +27,34 @@ from .options import (
     Tagger,
     open_parser,
 )
+from .parse_format import Format
 from .resuming import resumable
 from .sentences import Sentence, raw_sentences
 from .user_code import IMPORTED, import_code
 from .workers import in_order, over_ranks
 
 if TYPE_CHECKING:
-    from ..agents import Analysis, Parser
+    from ..agents import Parser
 
-_Spread = Callable[[Iterator[list[Sentence]]], Iterator[tuple[bytes, Counter[str]]]]
+_Spread = Callable[[Iterator[list[Sentence] | None]], Iterator[tuple[bytes, Counter[str]]]]
 _Parsed = Iterator[tuple[list[Sentence], bytes, Counter[str]]]
 
 
 class _Writer:
     """Turns a batch of sentences into its lines of output, and counts their statuses."""
 
-    def __init__(self, opening: Callable[[], "Parser"], max_length: int, as_json: bool) -> None:
-        self.parser, self._line = opening(), _json_line if as_json else _tree_line
+    def __init__(self, opening: Callable[[], "Parser"], max_length: int, form: Format) -> None:
+        self.parser, self._form = opening(), form
         self.parser.max_length = max_length
 
     def __call__(self, batch: list[Sentence]) -> tuple[bytes, Counter[str]]:
-        analyses = self.parser.analyse([sentence.words for sentence in batch])
-        text = "".join(f"{line}\n" for line in map(self._line, analyses, batch))
-        return text.encode(), Counter(analysis.status for analysis in analyses)
+        sentences, k = [sentence.words for sentence in batch], self._form.kbest
+        if k is None:
+            found = [[analysis] for analysis in self.parser.analyse(sentences)]
+        else:
+            found = self.parser.kbest_sents(sentences, k)
+        text = "".join(map(self._form.text, found, batch))
+        return text.encode(), Counter(analyses[0].status for analyses in found)
 
 
 def parse(
@@ -69,34 +72,48 @@ def parse(
     ] = False,
     max_length: Annotated[int, typer.Option(help="Longer sentences get a flat tree.")] = 500,
     batch_size: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            help="Sentences to read before answering.",
-            show_default="256, or 1 at a terminal",
-        ),
-    ] = None,
+        int, typer.Option(min=1, help="The most sentences to parse at once.")
+    ] = 256,
     jobs: Jobs = 1,
     out: Annotated[Path | None, typer.Option(help="Write here, once all is parsed.")] = None,
     resume: Resume = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Write each tree with its status and cost.")
     ] = False,
+    phrases: Annotated[
+        bool | None,
+        typer.Option(
+            help="With --json: add phrases, with their heads and confidence.",
+            show_default="with --raw",
+        ),
+    ] = None,
+    heads: Annotated[
+        Path | None, typer.Option(help="A file of head rules for them.", show_default="Collins's")
+    ] = None,
+    kbest: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Write up to K trees, best first.")
+    ] = None,
     code: Code = None,
 ) -> None:
     """Parse sentences, and write one tree a line."""
     import_code(code)
     if resume and out is None:
         raise InputError("--resume needs the --out of the run that stopped")
-    opening = partial(open_parser, model, search, settings, effort, device, tagger)
-    make = partial(_Writer, opening, max_length, as_json)
+    form = Format(as_json, as_json and raw if phrases is None else phrases, kbest)
+    if form.phrases and not as_json:
+        raise InputError("--phrases needs --json")
+    if heads is not None and not form.phrases:
+        raise InputError("--heads needs --json --phrases, which writes the heads")
+    opening = partial(open_parser, model, search, settings, effort, device, tagger, heads)
+    make = partial(_Writer, opening, max_length, form)
     is_typed = file == "-" and sys.stdin.isatty()
-    size = batch_size or (1 if is_typed else 256)
 
     def work() -> None:
         # Before any worker starts, so that a bad model is reported once.
         writer, ranks = make(), process_group()
-        spread: _Spread = partial(map, writer)
+        # A search refuses --kbest here. And a pipe's first line need not wait for kernels to load.
+        writer([Sentence(["Ready", "."])] if may_wait(file) and jobs == 1 else [])
+        spread: _Spread = partial(_in_turn, writer)
         if ranks.world_size > 1:
             spread = partial(over_ranks, writer, ranks=ranks)
         elif jobs > 1 and not is_typed:
@@ -105,7 +122,7 @@ def parse(
             deque(spread(iter(())), 0)
             return
         sentences = _read(file, raw, writer.parser)
-        parsed = _parsed(sentences, size, spread)
+        parsed = _parsed(ready_batches(sentences, batch_size, file), spread)
         saving = (
             nullcontext() if out is None else resumable(out, resume, ["parse"], file, model, tagger)
         )
@@ -115,7 +132,8 @@ def parse(
             else:
                 from .parse_output import GrowingOutput
 
-                run = _run(model, tagger, search, settings, effort, raw, max_length, as_json)
+                shape = form if form.phrases or kbest else as_json  # as older checkpoints have it
+                run = _run(model, [tagger, heads], search, settings, effort, raw, max_length, shape)
                 output = GrowingOutput(out, checkpoint, run)
                 output.skip_done(sentences, file)
                 output.write_all(parsed)
@@ -134,16 +152,23 @@ def _read(file: str, raw: bool, parser: "Parser") -> Iterator[Sentence]:
     return map(Sentence, read_text(file))
 
 
-def _parsed(sentences: Iterator[Sentence], size: int, spread: _Spread) -> _Parsed:
+def _in_turn(
+    writer: _Writer, batches: Iterator[list[Sentence] | None]
+) -> Iterator[tuple[bytes, Counter[str]]]:
+    return map(writer, filter(None, batches))
+
+
+def _parsed(batches: Iterator[list[Sentence]], spread: _Spread) -> _Parsed:
     """Each batch, with its lines and the counts of its statuses."""
     waiting: deque[list[Sentence]] = deque()
 
-    def batches() -> Iterator[list[Sentence]]:
-        while batch := list(islice(sentences, size)):
-            waiting.append(batch)
-            yield batch
+    def noted() -> Iterator[list[Sentence] | None]:
+        for batch in batches:
+            if batch:
+                waiting.append(batch)
+            yield batch or None
 
-    for lines, counts in spread(batches()):
+    for lines, counts in spread(noted()):
         yield waiting.popleft(), lines, counts
 
 
@@ -159,11 +184,11 @@ def _stream(parsed: _Parsed, out: Path | None) -> Counter[str]:
     return statuses
 
 
-def _run(model: str, tagger: str | None, *settings: object) -> str:
+def _run(model: str, others: list[str | Path | None], *settings: object) -> str:
     from ..core.checkpoint import fingerprint
     from ..core.saving import BUNDLED
 
-    files = [Path(BUNDLED.get(model, model)), *([Path(tagger)] if tagger else []), *IMPORTED]
+    files = [Path(BUNDLED.get(model, model)), *map(Path, filter(None, others)), *IMPORTED]
     return fingerprint([sha256(file.read_bytes()).hexdigest() for file in files], settings)
 
 
@@ -174,22 +199,3 @@ def _report(statuses: Counter[str], max_length: int) -> None:
         typer.echo(
             f"Sentences over --max-length {max_length}, given a flat tree: {count:,}", err=True
         )
-
-
-def _tree_line(analysis: "Analysis", _: Sentence) -> str:
-    from ..corpus import format_tree
-
-    return "" if analysis.tree is None else format_tree(analysis.tree)
-
-
-def _json_line(analysis: "Analysis", sentence: Sentence) -> str:
-    record = {
-        "tree": _tree_line(analysis, sentence) or None,
-        "status": analysis.status,
-        "logprob": analysis.logprob if math.isfinite(analysis.logprob) else None,
-        "pops": analysis.pops,
-        "pushes": analysis.pushes,
-    }
-    return json.dumps(
-        record if sentence.offsets is None else record | {"offsets": sentence.offsets}
-    )

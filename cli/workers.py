@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from itertools import islice
+from itertools import dropwhile, islice, takewhile
 from multiprocessing import active_children, get_context, parent_process
 from pathlib import Path
 from threading import Thread
@@ -25,9 +25,12 @@ _work: Any = None
 
 
 def in_order(
-    make: Callable[[], Callable[[Item], Result]], items: Iterable[Item], jobs: int
+    make: Callable[[], Callable[[Item], Result]], items: Iterable[Item | None], jobs: int
 ) -> Iterator[Result]:
-    """Each worker calls `make` once, and then its result on items. `make` must pickle."""
+    """Each worker calls `make` once, and then its result on items. `make` must pickle.
+
+    An item of None says that the next may be long in coming, so no result should wait for it.
+    """
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (make, IMPORTED))
     pending: deque[Future[Result]] = deque()
     others = set(active_children())
@@ -38,9 +41,10 @@ def in_order(
 
     try:
         for item in items:
-            with starting_workers():
-                pending.append(pool.submit(_run, item))
-            while pending and (len(pending) > _AHEAD * jobs or pending[0].done()):
+            if item is not None:
+                with starting_workers():
+                    pending.append(pool.submit(_run, item))
+            while pending and (item is None or len(pending) > _AHEAD * jobs or pending[0].done()):
                 yield next_result()
         while pending:
             yield next_result()
@@ -53,13 +57,14 @@ def in_order(
 
 
 def over_ranks(
-    work: Callable[[Item], Result], items: Iterator[Item], ranks: ProcessGroup
+    work: Callable[[Item], Result], items: Iterator[Item | None], ranks: ProcessGroup
 ) -> Iterator[Result]:
     """In a group: only the main rank's items are read, and every rank must run this out."""
     while True:
         hands = None
         if ranks.is_main:
-            taken = [*islice(items, _AHEAD * ranks.world_size)]
+            rest = islice(dropwhile(_is_pause, items), _AHEAD * ranks.world_size)
+            taken = [*takewhile(lambda item: not _is_pause(item), rest)]
             hands = [
                 (len(taken), taken[rank :: ranks.world_size]) for rank in range(ranks.world_size)
             ]
@@ -69,6 +74,10 @@ def over_ranks(
         results = ranks.collate([*map(work, own)])
         if ranks.is_main:
             yield from results
+
+
+def _is_pause(item: object) -> bool:
+    return item is None
 
 
 @contextmanager

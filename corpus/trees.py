@@ -131,8 +131,8 @@ def _adopt(tree: Tree, number: int, conventions: Conventions) -> Tree:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Trees hold no cycles, yet the cyclic garbage collector would walk them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # or a thread might disable it just as another enables it
+        gc.disable()
     try:
         yield
     finally:

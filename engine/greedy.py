@@ -86,8 +86,7 @@ def search_all(
             nodes, scores = np.concatenate([nodes, nodes]), np.concatenate([scores, scores])
         elif full and not space.grow(full):
             done += 1
-    # Constraints alter the scores.
-    has_scores = any(map(len, batch.spans)) and not len(batch.required)
+    has_scores = any(map(len, batch.spans))
     return [
         Decoded(
             nodes[first:last], logprob, pops, pushes, scores[first:last] if has_scores else None

@@ -1,6 +1,8 @@
 """Best-first search by a priority."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ...corpus.trees import Sentences
 from ...engine.batch import Batch, Preprocessor
@@ -10,7 +12,11 @@ from ...engine.greedy import search_all
 from ...engine.rules import rule_index
 from ...engine.weights import user_features, weight_vector
 from ...grammar import Grammar
+from ...grammar.hierarchy import sentence_axioms
 from ..priority import Priority
+
+if TYPE_CHECKING:
+    from .kbest import KBest
 
 _BATCH_WORDS, _BATCH_CELLS = 4096, 1 << 22
 
@@ -40,6 +46,26 @@ class AgendaSearch:
         for part, batch in self._prepared(sentences, tags):
             decoded += self.decode_batch(constrained(batch, self.grammar, brackets[part]))
         return decoded
+
+    def decode_kbest(
+        self, sentences: Sentences, tags: Sentences | None, k: int
+    ) -> list[list[Decoded]]:
+        if self.priority.scorer is None:
+            axioms = sentence_axioms(self.grammar, sentences, tags)
+            pairs = zip(axioms, self.decode(sentences, tags), strict=True)
+            return [self._kbest.by_grammar(words, best, k) for words, best in pairs]
+        weight = float(self.priority.weights.get("accumulate", 0.0))
+        return [
+            self._kbest.by_span_scores(batch, index, weight, best, k)
+            for _, batch in self._prepared(sentences, tags)
+            for index, best in enumerate(self.decode_batch(batch))
+        ]
+
+    @cached_property
+    def _kbest(self) -> "KBest":
+        from .kbest import KBest
+
+        return KBest(self.grammar)
 
     def decode_batch(self, batch: Batch) -> list[Decoded]:
         return search_all(self.space, batch, self._weights, self.priority.budget)

@@ -1,6 +1,6 @@
 """Agenda search under a cascade: each sentence goes on to a larger network while that pays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,7 +70,7 @@ class CascadeSearch:
             search.space = self.space
 
     def route(
-        self, sentences: Sentences, tags: Sentences | None = None
+        self, sentences: Sentences, tags: Sentences | None = None, brackets: Brackets | None = None
     ) -> tuple[np.ndarray, list[Decoded]]:
         """The network that has the last word on each sentence, and its result."""
         seen = word_features(sentences)
@@ -81,7 +81,12 @@ class CascadeSearch:
             if not len(chosen):
                 continue
             words = _some(sentences, chosen)
-            found = search.decode(words, _some(tags, chosen))
+            if brackets is None:
+                found = search.decode(words, _some(tags, chosen))
+            else:  # required spans leave little doubt, so fewer sentences go on
+                found = search.decode_constrained(
+                    words, _some(tags, chosen), _some(brackets, chosen)
+                )
             for k, decoded in zip(chosen.tolist(), found, strict=True):
                 results[k] = _after(results[k], decoded)
             if index + 1 < len(self.searches):
@@ -95,31 +100,16 @@ class CascadeSearch:
     def decode_constrained(
         self, sentences: Sentences, tags: Sentences | None, brackets: Brackets
     ) -> list[Decoded]:
-        network, plain = self.route(sentences, tags)
-        bound = np.fromiter(map(len, brackets), bool, len(brackets))
-        found = self._again(
-            np.where(bound, network, -1),
-            lambda search, *rows: search.decode_constrained(*rows),
-            (sentences, tags, brackets),
-        )
-        return [_after(each, found[k]) if k in found else each for k, each in enumerate(plain)]
+        return self.route(sentences, tags, brackets)[1]
 
     def decode_kbest(
         self, sentences: Sentences, tags: Sentences | None, k: int
     ) -> list[list[Decoded]]:
         network, plain = self.route(sentences, tags)
-        found = self._again(
-            network, lambda search, *rows: search.decode_kbest(*rows, k), (sentences, tags)
-        )
-        return [[best, *found[index][1:]] for index, best in enumerate(plain)]
-
-    def _again(
-        self, network: np.ndarray, decode: Callable[..., list], columns: tuple
-    ) -> dict[int, Any]:
-        """Decode sentences in another way, each by the network that gave its plain parse."""
-        found: dict[int, Any] = {}
+        lists = [[best] for best in plain]
         for index, search in enumerate(self.searches):
             if len(chosen := np.flatnonzero(network == index)):
-                results = decode(search, *(_some(column, chosen) for column in columns))
-                found.update(zip(chosen.tolist(), results, strict=True))
-        return found
+                found = search.decode_kbest(_some(sentences, chosen), _some(tags, chosen), k)
+                for place, trees in zip(chosen.tolist(), found, strict=True):
+                    lists[place] += trees[1:]
+        return lists

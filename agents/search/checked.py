@@ -1,5 +1,6 @@
 """A user's search, with its results checked."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,10 @@ from ...core.errors import InputError
 from ...corpus.trees import Sentences
 from ...engine.chart import Decoded
 from ...grammar import Grammar
-from .base import Search
 
 
 class CheckedSearch:
-    def __init__(self, name: str, search: Search, grammar: Grammar) -> None:
+    def __init__(self, name: str, search: Any, grammar: Grammar) -> None:
         if not callable(getattr(search, "decode", None)):
             raise InputError(f"the search {name!r} is {search!r}, which has no method decode")
         self._name, self._search, self._symbols = name, search, len(grammar.symbols)
@@ -20,15 +20,44 @@ class CheckedSearch:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._search, name)
+        found = getattr(self._search, name)
+        own = {"decode_constrained": self._decode_constrained, "decode_kbest": self._decode_kbest}
+        return own.get(name, found)
 
     def decode(self, sentences: Sentences, tags: Sentences | None = None) -> list[Decoded]:
-        found = list(self._search.decode(sentences, tags))
+        return self._checked(self._search.decode(sentences, tags), sentences)
+
+    def _decode_constrained(self, sentences: Sentences, *rest: Any) -> list[Decoded]:
+        return self._checked(self._search.decode_constrained(sentences, *rest), sentences)
+
+    def _decode_kbest(
+        self, sentences: Sentences, tags: Sentences | None, k: int
+    ) -> list[list[Decoded]]:
+        lists = list(self._search.decode_kbest(sentences, tags, k))
+        fits = all(isinstance(trees, list) and 1 <= len(trees) <= k for trees in lists)
+        if len(lists) != len(sentences) or not fits:
+            raise InputError(
+                f"the search {self._name!r} must give each sentence a list of 1 to {k} Decoded"
+            )
+        return [
+            self._checked(trees, [words] * len(trees))
+            for trees, words in zip(lists, sentences, strict=True)
+        ]
+
+    def _checked(self, given: Iterable[Any], sentences: Sentences) -> list[Decoded]:
+        found = list(given)
         if len(found) != len(sentences) or not all(isinstance(one, Decoded) for one in found):
             raise InputError(f"the search {self._name!r} must give one Decoded for each sentence")
-        checked = [one._replace(nodes=np.asarray(one.nodes)) for one in found]
-        for one, words in zip(checked, sentences, strict=True):
-            if len(one.nodes) and (fault := self._fault(one.nodes, len(words))):
+        # Copies, since confidence reads them later, when the search may have reused its arrays.
+        checked = [one._replace(nodes=np.array(one.nodes)) for one in found]
+        for index, (one, words) in enumerate(zip(checked, sentences, strict=True)):
+            fault = self._fault(one.nodes, len(words)) if len(one.nodes) else None
+            if one.scores is not None:
+                scores = np.array(one.scores, np.float32)
+                checked[index] = one._replace(scores=scores)
+                if scores.shape != one.nodes.shape[:1] or np.isnan(scores).any():
+                    fault = "gave scores that are not one number for each node"
+            if fault:
                 raise InputError(f"the search {self._name!r} {fault}, for {' '.join(words)!r:.60}")
         return checked
 

@@ -1,5 +1,7 @@
 """Viterbi CKY, exhaustive or with a beam."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...core.errors import InputError
@@ -7,11 +9,16 @@ from ...corpus.trees import Sentences
 from ...dp.sparse.semirings import MaxPlus
 from ...dp.sparse.sweep import SparseChart, Sweep, best_scores
 from ...engine.chart import Decoded
+from ...engine.constraints import Brackets
+from ...engine.weights import UNIFORM_COST
 from ...grammar.hierarchy import rules_of, sentence_axioms
 from ...grammar.lexicon import Axioms
 from ...grammar.pcfg import Grammar
+from ..priority import Priority
+from .agenda import AgendaSearch
 from .beam import Beam
 from .fragments import fragment_bonus, join_fragments
+from .kbest import KBest
 
 
 class Cky:
@@ -59,3 +66,28 @@ class Cky:
         return Decoded(
             join_fragments(self.grammar, axioms, scores, nodes_of), -np.inf, items, items
         )
+
+
+class ExactCky(Cky):
+    """With no beam, it can also give more trees, and obey brackets."""
+
+    def decode_kbest(
+        self, sentences: Sentences, tags: Sentences | None, k: int
+    ) -> list[list[Decoded]]:
+        axioms = sentence_axioms(self.grammar, sentences, tags)
+        pairs = zip(axioms, self.decode_axioms(axioms), strict=True)
+        return [self._kbest.by_grammar(words, best, k) for words, best in pairs]
+
+    def decode_constrained(
+        self, sentences: Sentences, tags: Sentences | None, brackets: Brackets
+    ) -> list[Decoded]:
+        """The sweep would fill the spans that are ruled out too, and an exact agenda does not."""
+        return self._uniform_cost.decode_constrained(sentences, tags, brackets)
+
+    @cached_property
+    def _kbest(self) -> KBest:
+        return KBest(self.grammar)
+
+    @cached_property
+    def _uniform_cost(self) -> AgendaSearch:
+        return AgendaSearch(self.grammar, Priority(UNIFORM_COST))

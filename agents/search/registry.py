@@ -63,9 +63,9 @@ def _figure_of_merit(
 
 
 def _cky(grammar: Grammar, _: Priority | None) -> Search:
-    from .cky import Cky
+    from .cky import ExactCky
 
-    return Cky(grammar)
+    return ExactCky(grammar)
 
 
 def _beam_cky(grammar: Grammar, _: Priority | None, *, beam: float = 8.0) -> Search:

@@ -99,3 +99,18 @@ def test_a_priority_refuses_another_grammar(english, sample_grammar):
 def test_a_string_is_not_a_sentence(english):
     with pytest.raises(InputError, match="Split it first"):
         english.parse("Rain fell .")
+
+
+def test_any_iterable_will_do(linear_parser):
+    sentences, tags = [["Rain", "fell"], ["Go"]], [["NN", None], ["VB"]]
+    want = linear_parser.analyse(sentences, tags, brackets=[[(0, 1)], []])
+    brackets = map(iter, [[(0, 1)], []])
+    assert linear_parser.analyse(map(iter, sentences), map(iter, tags), brackets=brackets) == want
+    assert linear_parser.parse_one(iter(sentences[0])).leaves() == sentences[0]
+    assert linear_parser.kbest(iter(sentences[0]), 2) == linear_parser.kbest(sentences[0], 2)
+
+
+def test_a_tag_that_the_model_lacks_is_reported(english):
+    with pytest.warns(UserWarning, match="has no tag 'NOUN', 'NP', so") as caught:
+        (found,) = english.analyse([["Rain", "fell", "."]], [["NOUN", "NP", "."]])
+    assert found.tags[1:] == ["VBD", "."] and caught[0].filename == __file__
