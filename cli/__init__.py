@@ -10,6 +10,7 @@ from ..core import InputError
 from . import tagger
 from .curve import curve
 from .demo import demo
+from .distill import distill
 from .evaluate import evaluate
 from .grammar import grammar
 from .inspect import inspect
@@ -27,8 +28,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, inspect, grammar, train, parse, evaluate, curve, score, trace):
-    reads_treebank = command in (demo, grammar, train)
+for command in (demo, inspect, grammar, train, distill, parse, evaluate, curve, score, trace):
+    reads_treebank = command in (demo, grammar, train, distill)
     app.command()(with_encoding(with_summary(command) if reads_treebank else command))
 for listed in tagger.app.registered_commands:
     listed.callback = listed.callback and with_encoding(listed.callback)

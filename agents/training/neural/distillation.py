@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,6 @@ log = logging.getLogger("parsegym.corpus")
 
 def read_sentences(text: StrPath | Sentences, max_length: int) -> IndexedSentences:
     """Those of 1 to `max_length` words. The others are counted, in the log."""
-    is_file = isinstance(text, str | PathLike)
     skipped = {"empty": 0, "overlong": 0}
 
     def usable() -> Iterator[Sequence[str]]:
@@ -50,9 +50,10 @@ def read_sentences(text: StrPath | Sentences, max_length: int) -> IndexedSentenc
                 skipped["overlong" if words else "empty"] += 1
 
     sentences = IndexedSentences.of(list(usable()))
-    counts = f"{skipped['empty']:,} empty lines and {skipped['overlong']:,} of over {max_length} words"
+    counts = f"{skipped['empty']:,} empty lines and {skipped['overlong']:,} "
+    counts += f"of over {max_length} words"
     if not len(sentences):
-        name = name_of(text) if is_file else None  # type: ignore[arg-type]
+        name = name_of(text) if isinstance(text, str | PathLike) else None
         raise InputError(f"the text has no sentence to label, only {counts}", name)
     log.info(f"{len(sentences):,} sentences, {len(sentences.ids):,} words; skipped {counts}")
     return sentences
@@ -106,7 +107,7 @@ def distill(
     stage = Checkpoint(checkpoint, "labels", run)
     targets = students.label(teacher, sentences, device, partial(show, "Labelling"), stage)
     targets.spans[:, 0] = label_map(taught, grammar)[targets.spans[:, 0]]
-    origin = {"treebank": treebank and name_of_treebank(treebank), "trees": len(trees)}
+    origin: dict[str, Any] = {"treebank": name_of_treebank(treebank or ()), "trees": len(trees)}
     origin |= {"model_labelled": len(sentences), "size": size, "epochs": epochs, "seed": seed}
     if trees:
         gold = Targets.of([grammar.labelled_spans(tree) for tree in trees])

@@ -6,7 +6,7 @@ from parsegym.agents.scorers.neural.encoder import LstmLayer, dropout
 from parsegym.agents.scorers.neural.lstm import Packing
 from parsegym.agents.scorers.neural.words import TEMPLATES, FeatureVocabulary, describe
 from parsegym.core.matmul import multiply_add, pack
-from parsegym.nn.optimizers import orthogonalize
+from parsegym.nn.optimizers import RowRmsProp, orthogonalize
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 5, 6, 9, 101])
@@ -65,6 +65,20 @@ def test_an_unknown_word_keeps_its_affixes():
     assert which.tolist() == [0, 1, 0]
     assert rows[0, 0] >= TEMPLATES > rows[1, 0]
     assert (rows[0, 1:6] == rows[1, 1:6]).all() and (rows[1, 1:6] >= TEMPLATES).all()
+
+
+def test_dense_and_sparse_gradients_move_an_embedding_alike():
+    tables = []
+    for sparse in (False, True):
+        torch.manual_seed(0)
+        table = torch.nn.Embedding(20, 4, sparse=sparse)
+        optimizer = RowRmsProp(table.parameters(), 0.1)
+        for rows in torch.randint(18, (8, 5)):
+            table(rows).sin().sum().backward()
+            optimizer.step()
+            table.zero_grad()
+        tables.append(table.weight)
+    torch.testing.assert_close(*tables)
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 48), (2, 48, 16)])

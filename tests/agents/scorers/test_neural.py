@@ -124,6 +124,20 @@ def test_reinforce_climbs_and_leaves_earlier_copies_alone(make_encoder, sign):
         assert (array != kept[name]).any(), f"the gradient did not reach {name}"
 
 
+def test_soft_targets_are_the_probabilities_of_the_likely_spans(fitted):
+    soft = fitted._learning().network.soft_targets(SENTENCES)
+    rows = np.column_stack([soft.sentence, soft.spans]).tolist()
+    have = dict(zip(map(tuple, rows), soft.probabilities, strict=True))
+    tables, labels, want = fitted.tables(SENTENCES), len(GRAMMAR.labels), {}
+    for k, n in enumerate(LENGTHS):
+        for i, j in zip(*np.triu_indices(n + 1, 1), strict=True):
+            z = span_scores(tables, LENGTHS, k, i, j, labels)
+            z = z if j == i + 1 else z[: GRAMMAR.phrase_count]
+            want |= {(k, a, i, j): 1 / (1 + np.exp(-z[a])) for a in np.flatnonzero(z > -6)}
+    assert {span for span, p in want.items() if p > 0.02} <= have.keys()
+    np.testing.assert_allclose([*have.values()], [want[span] for span in have], atol=1e-3)
+
+
 def test_saving_keeps_every_score(make_encoder, tmp_path):
     scorer = fit(encoder=make_encoder())
     assert (scores(reopened(scorer, tmp_path / "model", make_encoder())) == scores(scorer)).all()

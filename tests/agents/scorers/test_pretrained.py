@@ -1,13 +1,16 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
 
-from parsegym import InputError
+from parsegym import InputError, Parser
+from parsegym.agents.scorers.neural import pretrained
 from parsegym.agents.scorers.neural.pretrained import TransformerEncoder, windows
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
 from parsegym.agents.scorers.neural.settings import ScorerSettings
+from parsegym.agents.training.pretraining import pretrain
 from parsegym.agents.training.supervised_neural import fit_neural
 from parsegym.core import saving
 from parsegym.corpus.trees import load_treebank
@@ -80,6 +83,53 @@ def test_a_saved_model_holds_its_encoder(folder, tmp_path, tuned):
     saving.save(tmp_path / "model", saved)
     again = saving.load(tmp_path / "model", {"neural": NeuralScorer.from_saved})
     np.testing.assert_array_equal(*(s.tables([["rain", "fell"]]).left for s in (scorer, again)))
+
+
+def test_an_encoder_is_tuned_by_default_in_bfloat16_where_there_is_any(folder, monkeypatch):
+    encoder = TransformerEncoder.fetch(folder, ScorerSettings().tune_pretrained)
+    dense, kinds = encoder.model.encoder.layer[0].output.dense, []
+    dense.register_forward_hook(lambda _, __, output: kinds.append(output.dtype))
+    for has_it in (False, True):
+        monkeypatch.setattr(pretrained, "has_bfloat16", lambda _, has_it=has_it: has_it)
+        dense.zero_grad()
+        encoder.train()([["rain", "fell"]])[:, 0].sum().backward()
+        assert dense.weight.grad.any()
+    encoder.eval()([["rain"]])
+    assert kinds == [torch.float32, torch.bfloat16, torch.float32]
+
+
+def test_a_folder_with_no_tokenizer_is_refused(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "encoder", ignore=shutil.ignore_patterns("vocab.txt"))
+    with pytest.raises(InputError, match=r"encoder: .*tokenizer"):
+        TransformerEncoder.fetch(copy, tuned=False)
+
+
+def test_an_encoders_own_code_never_runs(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "encoder")
+    (copy / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
+    config = json.loads((copy / "config.json").read_text())
+    config["auto_map"] = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    (copy / "config.json").write_text(json.dumps(config))
+    TransformerEncoder.blank(TransformerEncoder.fetch(copy, tuned=False).fields)
+    (copy / "config.json").write_text(json.dumps(config | {"model_type": "own"}))
+    with pytest.raises(InputError, match="cannot load this"):
+        TransformerEncoder.fetch(copy, tuned=False)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_tunes_and_parses_on_cuda(folder):
+    trees = load_treebank("sample:train", max_length=12, limit=16)
+    grammar, settings = induce(trees), ScorerSettings(32, 32, 1, span_hidden=32)
+    scorer = fit_neural(trees, grammar, encoder=folder, device="cuda", settings=settings)
+    loaded = NeuralScorer.from_saved(scorer.to_saved())
+    on_cpu = Parser(grammar, pretrain(grammar, loaded, None, [], 0))
+    before = torch.cuda.memory_allocated()
+    on_gpu = Parser.load(on_cpu, device="cuda")
+    assert torch.cuda.memory_allocated() > before
+    sentences = [tree.leaves() for tree in trees]
+    pairs = zip(on_cpu.analyse(sentences), on_gpu.analyse(sentences), strict=True)
+    assert sum(a.tree == b.tree for a, b in pairs) >= len(trees) - 1
 
 
 def test_a_folder_with_no_model_is_named(tmp_path):
