@@ -16,7 +16,7 @@ from .formats.cleaning import EMPTY, Cleaner
 from .formats.cleaning import bare_label as bare_label
 from .formats.markup import Markup, may_hold_markup
 
-MAX_CHILDREN = 100_000
+MAX_NODES = 200_000
 
 # A whole (TAG word), which is most of a treebank; an opening with its label; anything else.
 _TOKEN = re.compile(
@@ -63,15 +63,17 @@ def parse_trees(
     words: list[str] = []
     has_brackets = False
     stack: list[tuple[str, list[Tree], list[str], bool]] = []
-    opened = dropping = 0  # `dropping` is the depth of an open node that is being left out
+    opened = size = 0
+    dropping = 0  # the depth of an open node that is being left out
     for number, text in lines:
         if stack and has_brackets and text.startswith(tree_openings):
             raise _unclosed(file, opened, f"a new tree starts on line {number}")
         is_plain = len(text) < _LONG_LINE and not (markup.closing or may_hold_markup(text))
         tokens = _TOKEN.findall(text) if is_plain else _tokens(text, number, markup, stack)
         for tag, word, opening, name, other in tokens:
-            if len(children) + len(words) > MAX_CHILDREN:
-                cause = f"a phrase has more children than the limit of {MAX_CHILDREN:,}"
+            size = size + (other != ")") if stack else 1
+            if size > MAX_NODES:
+                cause = f"the tree has more nodes than the limit of {MAX_NODES:,}"
                 raise InputError(f"{cause}; is a closing bracket missing?", file, opened)
             if tag:
                 has_brackets = True

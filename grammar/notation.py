@@ -12,6 +12,8 @@ from ..core.saving import StrPath
 from ..corpus.lines import read_lines, split_tokens
 from .productions import Production
 
+MAX_CHILDREN = 10_000
+
 _HEAD = re.compile(r"(\S+?)\s*->", re.ASCII)
 _TOKEN = re.compile(
     r"""\[ (?P<probability> [^][]* ) \]
@@ -99,6 +101,8 @@ def _alternatives(text: str) -> Iterator[Production]:
     children: list[Nonterminal | str] = []
     while (token := _TOKEN.search(text, position)) and token["symbol"] != "|":
         position = token.end()
+        if len(children) > MAX_CHILDREN:
+            raise InputError(f"a rule for {parent} is past the limit of {MAX_CHILDREN:,} symbols")
         if token["stray"]:
             raise InputError(f"a {token['stray']} is not closed, or has nothing inside it")
         if token["word"]:

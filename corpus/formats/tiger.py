@@ -6,6 +6,7 @@ from xml.parsers import expat
 
 from ...core import InputError
 from ...core.saving import StrPath
+from ..conventions import MAX_DEPTH
 from .graphs import Graph, Node
 
 # Expat would drop such a reference in silence, if the file names a DTD.
@@ -38,7 +39,7 @@ class _Reader:
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
         self.finished: list[Graph] = []
         self.has_graphs = False
-        self._file = file
+        self._file, self._depth = file, 0
         self._graph: Graph | None = None
         self._edges: dict[str, tuple[str, str]] = {}  # a child's function and parent
         self._phrase: str | None = None
@@ -52,6 +53,9 @@ class _Reader:
                 raise self._refusal(f"<{element}> has no {name}, which TIGER-XML needs")
             return value
 
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise self._refusal(f"elements are nested deeper than the limit of {MAX_DEPTH:,}")
         if element == "subcorpus" and "external" in attributes:
             raise self._refusal("the subcorpus is in another file; name that file itself")
         if element == "graph":
@@ -70,6 +74,7 @@ class _Reader:
             self._graph.nodes[name], self._phrase = node, None if is_word else name
 
     def _end(self, element: str) -> None:
+        self._depth -= 1
         if element != "graph" or self._graph is None:
             return
         line, nodes = self._graph

@@ -10,6 +10,7 @@ from .layout import Layout
 from .tokens import Tokens, add_tokens
 
 _LINES = re.compile(r"[^\n\r\f\x85\u2028\u2029]*+(?:\r\n|.|\Z)", re.DOTALL).findall
+_STRETCHES = re.compile(r".{1,20000}+\S*+", re.DOTALL).finditer  # a long line is taken in parts
 _FULL_STOPS = frozenset("。\uff01\uff1f।؟")  # of scripts with no capitals to go by
 _STOPS = frozenset(".!?…") | _FULL_STOPS
 _CLOSERS = frozenset(["''", "'", ")", "]", "}", "»", "」", "』", "\uff09", "*", "**", "_"])
@@ -36,12 +37,13 @@ def stream_sentences(lines: Iterable[str], split_hyphens: bool) -> Iterator[Toke
         if not (is_blank := _BLANK(line)):
             if layout.breaks_before(line):
                 yield from block.sentences(is_ended=True)
-            add_tokens(block.tokens, line, offset, split_hyphens)
+            for stretch in _STRETCHES(line):
+                add_tokens(block.tokens, stretch[0], offset + stretch.start(), split_hyphens)
+                if len(block.tokens.words) >= block.enough:
+                    yield from block.sentences(is_ended=False)
         if is_blank or line[-1] in "\f\u2029":
             layout.end_paragraph()
             yield from block.sentences(is_ended=True)
-        elif len(block.tokens.words) >= block.enough:
-            yield from block.sentences(is_ended=False)
         offset += len(line)
     yield from block.sentences(is_ended=True)
 
@@ -59,6 +61,8 @@ class _Block:
 
     def sentences(self, is_ended: bool) -> Iterator[Tokens]:
         words = self.tokens.words
+        if not words:
+            return
         self._turn_quotes()
         known = len(words) if is_ended else len(words) - _LOOKAHEAD
         first, kept_stops = 0, list[int]()

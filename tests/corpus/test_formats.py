@@ -13,7 +13,7 @@ from nltk import Tree
 from parsegym import InputError
 from parsegym.cli import main
 from parsegym.corpus import Conventions, format_tree, read_tagged, read_text, read_trees
-from parsegym.corpus.penn import MAX_CHILDREN
+from parsegym.corpus.penn import MAX_NODES
 from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar
 
@@ -165,7 +165,8 @@ def test_both_formats_keep_every_word_and_every_unbroken_phrase(tmp_path_factory
         ("(S (VP (V 0=go) (P 2=up)) (N 1=it))", ":1: .*discbracket"),
         ("1\ta\t_\tX", ":1: .*expected Penn brackets, NEGRA export or TIGER-XML"),
         ("(S (NNS dogs dog))", "--terminals first"),
-        ("(S" + " (N a)" * (MAX_CHILDREN + 1) + ")", "limit of 100,000"),
+        ("(S" + " (N a)" * MAX_NODES + ")", "limit of 200,000"),
+        ("<corpus>" + "<a>" * 10_000, "limit of 10,000"),
         (EXPORT.replace("#EOS 1", ""), ":6: .* no #EOS"),
         (EXPORT.replace("#EOT ORIGIN", ""), ":3: .* no #EOT"),
         (EXPORT.replace("OC\t502", "OC\t500"), ":6: .* inside itself"),

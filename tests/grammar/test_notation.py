@@ -56,3 +56,9 @@ def test_what_nltk_accepts_loads_alike_or_is_refused(tmp_path):
         assert probabilities(have) == pytest.approx(probabilities(want)), text
         outcomes["loaded"] += 1
     assert outcomes["loaded"] > 500 and outcomes["loaded"] > 5 * outcomes["refused"], outcomes
+
+
+def test_a_rule_past_the_limit_is_refused_before_its_end(tmp_path):
+    (tmp_path / "g.pcfg").write_text("S -> " + "'a' " * 10_002 + "'")
+    with pytest.raises(InputError, match="limit of 10,000 symbols"):
+        Grammar.load(tmp_path / "g.pcfg")
