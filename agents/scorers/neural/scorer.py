@@ -117,8 +117,8 @@ class NeuralScorer:
 
     def to(self, device: str) -> "NeuralScorer":
         """A copy that scores on a PyTorch device."""
-        learner: Any = self._learning().copy()
-        scorer = NeuralScorer(self._fields, self._stored(), learner.to(device), self._vocabulary)
+        learner = self._learning().copy().to(device)
+        scorer = NeuralScorer(self._fields, self._stored(), learner, self._vocabulary)
         scorer._is_on_device = not device.startswith("cpu")
         return scorer
 
