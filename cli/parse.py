@@ -48,13 +48,21 @@ class _Writer:
         self.parser.max_length = max_length
 
     def __call__(self, batch: list[Sentence]) -> tuple[bytes, Counter[str]]:
-        sentences, k = [sentence.words for sentence in batch], self._form.kbest
+        limit, k = self.parser.max_length, self._form.kbest
+        sentences = [sentence.words for sentence in batch if len(sentence.words) <= limit]
         if k is None:
-            found = [[analysis] for analysis in self.parser.analyse(sentences)]
+            found = ([analysis] for analysis in self.parser.analyse(sentences))
         else:
-            found = self.parser.kbest_sents(sentences, k)
-        text = "".join(map(self._form.text, found, batch))
-        return text.encode(), Counter(analyses[0].status for analyses in found)
+            found = (analyses for analyses in self.parser.kbest_sents(sentences, k))
+        texts, statuses = [], []
+        for sentence in batch:
+            if len(sentence.words) > limit:
+                texts.append(self._form.too_long(self.parser.grammar(), sentence))
+                statuses.append("too_long")
+            else:
+                texts.append(self._form.text(analyses := next(found), sentence))
+                statuses.append(analyses[0].status)
+        return "".join(texts).encode(), Counter(statuses)
 
 
 def parse(

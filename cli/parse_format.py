@@ -8,6 +8,9 @@ from .sentences import Sentence
 
 if TYPE_CHECKING:
     from ..agents import Analysis
+    from ..grammar import Grammar
+
+_FLAT_WORDS = 10_000  # to make nodes for at once
 
 
 class Format(NamedTuple):
@@ -17,18 +20,38 @@ class Format(NamedTuple):
 
     def text(self, analyses: list["Analysis"], sentence: Sentence) -> str:
         """One line; or, for several trees without JSON, a line for each and then a blank one."""
+        return self._text(analyses, [*map(_tree, analyses)], sentence)
+
+    def too_long(self, grammar: "Grammar", sentence: Sentence) -> str:
+        """The same for a flat tree, which is never built: it could have millions of nodes."""
+        from nltk import Tree
+
+        from ..agents import Analysis
+        from ..corpus import format_tree
+
+        distinct, written = list(dict.fromkeys(sentence.words)), {}
+        for first in range(0, len(distinct), _FLAT_WORDS):
+            words = distinct[first : first + _FLAT_WORDS]
+            flat = grammar.tree(grammar.flat_nodes(words), words)
+            for word, node in zip(words, flat, strict=True):
+                written[word] = format_tree(Tree("", [node]))[1:-1]
+        opening = format_tree(Tree(flat.label(), []))[:-1]
+        line = f"{opening}{''.join(map(written.__getitem__, sentence.words))})"
+        return self._text([Analysis(None, "too_long", -math.inf, 0, 0)], [line], sentence)
+
+    def _text(self, analyses: list["Analysis"], trees: list[str | None], sentence: Sentence) -> str:
         if not self.as_json:
-            lines = "".join(f"{line}\n" for line in map(_tree, analyses) if line)
+            lines = "".join(f"{line}\n" for line in trees if line)
             return lines if lines and self.kbest is None else f"{lines}\n"
-        records = [self._record(analysis, sentence) for analysis in analyses]
+        records = [self._record(*pair, sentence) for pair in zip(analyses, trees, strict=True)]
         record = records[0] | {"pops": analyses[0].pops, "pushes": analyses[0].pushes}
         more = {"offsets": sentence.offsets, "file": sentence.file}
         record |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(record if self.kbest is None else record | {"kbest": records}) + "\n"
 
-    def _record(self, analysis: "Analysis", sentence: Sentence) -> dict[str, Any]:
+    def _record(self, analysis: "Analysis", tree: str | None, sentence: Sentence) -> dict[str, Any]:
         record = {
-            "tree": _tree(analysis),
+            "tree": tree,
             "status": analysis.status,
             "logprob": analysis.logprob if math.isfinite(analysis.logprob) else None,
         }

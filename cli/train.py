@@ -70,6 +70,9 @@ def train(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Use the model's grammar, but not its priority.")
     ] = False,
+    function_tags: Annotated[
+        bool, typer.Option("--function-tags", help="Learn them too, for labels such as NP-SBJ.")
+    ] = False,
     jobs: Jobs = 1,
     resume: Resume = False,
     code: Code = None,
@@ -89,8 +92,8 @@ def train(
     if algorithm == "ppo":
         if encoder or bounds or features != "rich" or jobs > 1:
             raise InputError("--encoder, --bounds, --features and --jobs are for --algorithm pg")
-        if start != "supervised" or not explore:
-            raise InputError("--start and --no-explore are for --algorithm pg")
+        if start != "supervised" or not explore or function_tags:
+            raise InputError("--start, --no-explore and --function-tags are for --algorithm pg")
         refuse_launch("--algorithm ppo")
         logs = tensorboard or out.with_name(f"{out.name}.logs")
         run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs, log=print_epoch)
@@ -103,6 +106,7 @@ def train(
             bounds=bounds,
             encoder=encoder,
             settings=settings,
+            function_tags=function_tags,
         )
     run = partial(run, alpha=alpha, seed=seed, device=device)
     stages = ["ppo"] if algorithm == "ppo" else ["scorer", "policy"]

@@ -8,7 +8,7 @@ and the search know nothing of it, so they stay as small and fast as they were.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,14 +17,22 @@ from nltk import Tree
 from ...core.errors import InputError
 from ...core.kernels import kernel
 from ...core.saving import Saved, require, require_indices
+from ...corpus.conventions import Conventions
 from ...corpus.heads import COLLINS
 from ...corpus.penn import bare_label
+from ...corpus.trees import Treebank, stream_treebank
 from ...grammar.lexicon import gather_runs, offsets_of
 from .phrases import Sentence
 
 _EPOCHS = 5
 _MAX_CLASSES = 128
 _BATCH = 1024  # trees
+
+
+def with_whole_labels(treebank: Treebank, conventions: Conventions) -> Iterator[Tree]:
+    if not conventions.function_marks:
+        raise InputError("the grammar was made with no function marks, so its labels are whole")
+    return stream_treebank(treebank, replace(conventions, function_marks=""))
 
 
 def _features(sentence: Sentence) -> Iterator[list[str]]:
@@ -105,9 +113,10 @@ class FunctionTagger:
     weights: np.ndarray
 
     @classmethod
-    def fit(cls, trees: Iterable[Tree], marks: str) -> "FunctionTagger":
+    def fit(cls, trees: Iterable[Tree], conventions: Conventions) -> "FunctionTagger":
         """From trees with whole labels. Indices, as in NP-SBJ-1, are not tags."""
         ids: dict[str, int] = {}
+        marks = conventions.function_marks
         rows, suffixes, splitter = [], [], re.compile(f"[{re.escape(marks)}]")
         for tree in trees:
             sentence = Sentence(tree, COLLINS)

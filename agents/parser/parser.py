@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,7 +15,7 @@ from ...core.checks import whole
 from ...core.errors import InputError
 from ...core.saving import StrPath
 from ...corpus.heads import COLLINS, HeadRules, HeadTable
-from ...corpus.trees import Treebank, collector_paused, load_treebank, stream_treebank
+from ...corpus.trees import Treebank, collector_paused, load_treebank
 from ...engine.chart import MAX_WORDS, Decoded
 from ...engine.constraints import Bracket
 from ...grammar import Grammar
@@ -28,7 +27,7 @@ from ..search.registry import make_search
 from . import inputs
 from .analysis import Analysis, Context
 from .confidence import Confidences, Estimator, RankedConfidences
-from .function_tags import FunctionTagger
+from .function_tags import FunctionTagger, with_whole_labels
 from .inputs import Lists
 from .model import Model
 from .phrases import Sentence, Text
@@ -108,7 +107,7 @@ class Parser(ParserI):
     @classmethod
     def load(
         cls,
-        model: "StrPath | Grammar | Parser" = "english",
+        model: "StrPath | Grammar | Parser | Model" = "english",
         search: str | None = None,
         max_length: int = DEFAULT_MAX_LENGTH,
         *,
@@ -119,12 +118,12 @@ class Parser(ParserI):
 
         A model that was trained on a `torch.nn.Module` of your own needs one like it as `encoder`.
         """
-        opened = _opened(model, encoder)
+        opened = open_model(model, encoder)
         return cls(opened.grammar, opened.priority, search, max_length, **options)._adopt(opened)
 
     def save(self, path: StrPath) -> None:
         """Write the grammar, the priority, the calibration and any function tags to one file."""
-        _opened(self, None).save(path)
+        open_model(self).save(path)
 
     def with_search(self, search: str, **options: Any) -> "Parser":
         """The same model under another search, or other options."""
@@ -234,10 +233,7 @@ class Parser(ParserI):
     def with_function_tags(self, treebank: Treebank) -> "Parser":
         """A copy that has learned a treebank's function tags, and gives labels such as NP-SBJ."""
         conventions = self._grammar.conventions
-        if not conventions.function_marks:
-            raise InputError("the grammar was made with no function marks, so its labels are whole")
-        trees = stream_treebank(treebank, replace(conventions, function_marks=""))
-        tagger = FunctionTagger.fit(trees, conventions.function_marks)
+        tagger = FunctionTagger.fit(with_whole_labels(treebank, conventions), conventions)
         return copy.copy(self)._adopt(self._model._replace(function_tagger=tagger))
 
     def _checked(
@@ -335,10 +331,12 @@ class Parser(ParserI):
 def load_model(
     model: StrPath | Grammar | Parser, encoder: Any = None
 ) -> tuple[Grammar, Priority | None]:
-    return _opened(model, encoder)[:2]
+    return open_model(model, encoder)[:2]
 
 
-def _opened(model: StrPath | Grammar | Parser, encoder: Any) -> Model:
+def open_model(model: StrPath | Grammar | Parser | Model, encoder: Any = None) -> Model:
+    if isinstance(model, Model):
+        return model
     if isinstance(model, Parser):
         return model._model._replace(priority=model.priority)
     return Model(model, None) if isinstance(model, Grammar) else Model.load(model, encoder)

@@ -18,7 +18,9 @@ from ...corpus.trees import Treebank, load_treebank, name_of_treebank
 from ...engine.weights import REGISTERED
 from ...envs.reward import Reward, RewardFunction, choose_reward
 from ...grammar import Grammar
-from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, load_model
+from ..parser.function_tags import FunctionTagger, with_whole_labels
+from ..parser.model import Model
+from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, open_model
 from ..priority import Priority
 from ..scorers.base import SpanScorer
 from ..scorers.neural.settings import Encoder
@@ -56,6 +58,7 @@ def train(
     progress: Callable[[str, int, int], None] | None = None,
     watch: Callable[[Report], None] | None = None,
     tensorboard: StrPath | None = None,
+    function_tags: bool = False,
 ) -> Parser:
     """Fit a priority to gold trees, then improve it by δ-oracle policy gradient on the reward.
 
@@ -74,21 +77,27 @@ def train(
         progress: called with a stage's name, the work done and its total.
         watch: called after each epoch of every stage, the supervised one included.
         tensorboard: a folder in which to log the same.
+        function_tags: also learn the treebank's, so that parses have labels such as NP-SBJ.
 
     Returns:
         The parser of the epoch with the best held-out reward. If training made it worse, a
-        warning says so.
+        warning says so. With a span scorer, its confidence is calibrated on the held-out trees.
     """
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
     if seed < 0:
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
-    grammar, given = load_model(model)
+    grammar, given, _, function_tagger = open_model(model)
     kind, added = _kind(priority, features, encoder, given)
     Priority(dict.fromkeys(added, 0.0), bounds=bounds)  # refuses a wrong name before the long work
     if kind not in ("paper", "linear", "neural") and bounds is not None:
         raise InputError("with a scorer of your own, give `bounds` to its Priority")
-    trees = load_treebank(treebank, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
+    source = treebank
+    if function_tags:
+        whole = [*with_whole_labels(treebank, grammar.conventions)]
+        function_tagger = FunctionTagger.fit(whole, grammar.conventions)
+        source = (Tree("", tree) for tree in whole)  # with no TOP, they are cleaned as if read
+    trees = load_treebank(source, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
     _require_shared_labels(grammar, trees)
     from_ucs = settings.start == "ucs"
     scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
@@ -162,7 +171,9 @@ def train(
                 delta = delta_at(settings, number)
                 found = monitor.evaluate(current, "policy", number, delta)
             state.add(current, Epoch(number, delta, found.reward, found.pops, found.pushes))
-    return Parser(grammar, state.result())
+    best = state.result()
+    parser = Parser.load(Model(grammar, best, function_tagger=function_tagger))
+    return parser if best.scorer is None else parser.calibrated(dev)
 
 
 def _kind(

@@ -34,6 +34,12 @@ def test_raw_json_has_the_phrases_of_parse_text(parse):
     assert "phrases" not in parse(TEXT, "--raw", "--json", "--no-phrases")[0]
 
 
+def test_a_flat_tree_is_written_as_the_parser_would_give_it(parse):
+    words, short = ["a", "(", "dog", "a", ")"], Parser.load(max_length=2)
+    want = [format_tree(short.parse_one(each)) for each in (words, ["Go"])]
+    assert parse(" ".join(words) + "\nGo\n", "--max-length", 2) == want
+
+
 def test_heads_come_from_a_file(parse, tmp_path):
     (tmp_path / "rules").write_text("NP left DT\n")
     options = "--heads", tmp_path / "rules"

@@ -66,7 +66,7 @@ def test_calibration_learns_that_a_treebank_disagrees(linear_parser, sample_dev)
 def test_the_bundled_models_confidence_means_what_it_says(corpora):
     golds, english = load_treebank("masc:dev")[::5], Parser.load()
     confidence, right = outcomes(english, golds)
-    assert calibration_error(english, golds) < 0.05
+    assert calibration_error(english, golds) < 0.03
     assert right[confidence > 0.95].mean() > 0.93 and right[confidence < 0.5].mean() < 0.5
 
 

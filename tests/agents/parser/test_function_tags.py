@@ -2,6 +2,7 @@ import pytest
 from nltk import Tree
 
 from parsegym import InputError, Parser
+from parsegym.cli import main
 from parsegym.corpus import format_tree
 from parsegym.eval import evaluate
 
@@ -31,6 +32,21 @@ def test_function_tags_are_learned_saved_and_not_scored(tmp_path):
     assert "NP-SBJ" in format_tree(parser.kbest(first.words, 2)[1].tree)
     assert evaluate(parser, "sample:dev").f1 == evaluate(english, "sample:dev").f1
     assert "-SBJ" not in format_tree(english.parse_one(first.words))
+
+
+def test_training_keeps_them(tmp_path):
+    trees, grammar, model = (str(tmp_path / name) for name in ("trees", "grammar", "model"))
+    (tmp_path / "trees").write_text(TREES * 20)
+    assert main(["grammar", trees, "--out", grammar]) == 0
+    options = ["--out", model, "--epochs", "0"]
+    assert main(["train", trees, "--model", grammar, *options, "--function-tags"]) == 0
+    assert main(["train", trees, "--model", model, *options]) == 0
+    assert format_tree(
+        Parser.load(model).parse_one(["She", "saw", "the", "dog", "today", "."])
+    ) == (
+        "(TOP (S (NP-SBJ (PRP She)) (VP (VBD saw) (NP (DT the) (NN dog)) "
+        "(NP-TMP (NN today))) (. .)))"
+    )
 
 
 def test_a_treebank_without_them_is_refused(sample_grammar):
