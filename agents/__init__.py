@@ -12,6 +12,7 @@ from .scorers.base import SpanScorer
 from .scorers.registry import register_scorer
 from .search.base import Search
 from .search.registry import register_search
+from .training.neural.distillation import distill
 from .training.settings import Epoch, Report, TrainingSettings
 from .training.train import train
 
@@ -28,6 +29,7 @@ __all__ = [
     "SpanScorer",
     "SpanTables",
     "TrainingSettings",
+    "distill",
     "register_feature",
     "register_scorer",
     "register_search",

@@ -24,8 +24,12 @@ def train(
     model: Model,
     out: Annotated[Path, typer.Option(help="Where to save the model.")],
     priority: Annotated[
-        str, typer.Option(help="linear or neural, or the kind of your own scorer.")
-    ] = "linear",
+        str | None,
+        typer.Option(
+            help="linear or neural, or the kind of your own scorer.",
+            show_default="neural if the model has a network, or else linear",
+        ),
+    ] = None,
     alpha: Annotated[
         float, typer.Option(help="The worth of a pop a word, in accuracy from 0 to 1.")
     ] = 0.001,
@@ -41,11 +45,14 @@ def train(
     encoder: Annotated[
         str | None, typer.Option(help="For a neural priority: a Hugging Face name or folder.")
     ] = None,
+    freeze_encoder: Annotated[
+        bool, typer.Option("--freeze-encoder", help="Do not fine-tune that encoder.")
+    ] = False,
     device: Annotated[str, typer.Option(help="Where a network trains, such as cuda.")] = "cpu",
     epochs: Annotated[int, typer.Option(help="Of policy gradient; 0 stops before it.")] = 16,
     scorer_epochs: Annotated[
         int | None,
-        typer.Option(help="Of the supervised start.", show_default="3, or 12 if neural"),
+        typer.Option(help="Of the supervised start.", show_default="3, or 12 for a new network"),
     ] = None,
     start: Annotated[
         str, typer.Option(help="supervised, or ucs: from uniform-cost search, with nothing fitted.")
@@ -85,12 +92,17 @@ def train(
 
     refuse_notation(out)
     settings = TrainingSettings(
-        epochs, DeltaSchedule(delta, decay), explore, scorer_epochs=scorer_epochs, start=start
+        epochs,
+        DeltaSchedule(delta, decay),
+        explore,
+        scorer_epochs=scorer_epochs,
+        start=start,
+        freeze_encoder=freeze_encoder,
     )
     if algorithm not in ("pg", "ppo"):
         raise InputError(f"--algorithm is {algorithm!r}, but must be pg or ppo")
     if algorithm == "ppo":
-        if encoder or bounds or features != "rich" or jobs > 1:
+        if encoder or freeze_encoder or bounds or features != "rich" or jobs > 1:
             raise InputError("--encoder, --bounds, --features and --jobs are for --algorithm pg")
         if start != "supervised" or not explore or function_tags:
             raise InputError("--start, --no-explore and --function-tags are for --algorithm pg")

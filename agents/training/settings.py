@@ -28,7 +28,9 @@ class TrainingSettings:
         batch_size: sentences for each step.
         temperature: of the Boltzmann rollouts.
         scorer_epochs: passes that fit the span scorer; by default 3 if linear and 12 if neural.
+            A network that is the start is fine-tuned for 3, and with 0 not at all.
         start: `supervised`, or `ucs` to begin from uniform-cost search with nothing fitted.
+        freeze_encoder: leave a pretrained encoder as it is, which is much faster on a CPU.
     """
 
     epochs: int = 16
@@ -40,13 +42,14 @@ class TrainingSettings:
     temperature: float = 1.0
     scorer_epochs: int | None = None
     start: str = "supervised"
+    freeze_encoder: bool = False
 
     def __post_init__(self) -> None:
         for name, least in (
             ("epochs", 0),
             ("sentences", 1),
             ("batch_size", 1),
-            ("scorer_epochs", 1),
+            ("scorer_epochs", 0),
         ):
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"{name} is {value}, but must be at least {least}")

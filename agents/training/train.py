@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,10 @@ from ..parser.model import Model
 from ..parser.parser import DEFAULT_MAX_LENGTH, Parser, open_model
 from ..priority import Priority
 from ..scorers.base import SpanScorer
-from ..scorers.neural.settings import Encoder
+from ..scorers.neural.settings import Encoder, ScorerSettings
 from .dataset import Example
 from .monitor import Monitor, tensorboard_writer
+from .neural.fine_tuning import fine_tune, fine_tuning_grammar
 from .policy_gradient import train_epoch
 from .pretraining import pretrain, uniform_cost
 from .settings import Epoch, Report, TrainingSettings, as_released, delta_at
@@ -37,6 +39,7 @@ from .supervised_neural import fit_neural
 _PRACTICE_LENGTH = 50  # longer sentences cost much and teach the weights nothing new
 _MOST_HELD_OUT = 500
 _SCORER_EPOCHS = {"linear": 3, "neural": 12}
+_FINE_TUNING_EPOCHS = 3
 _RECIPE = 2  # keeps this loop's fingerprints apart from the first release's
 
 
@@ -44,7 +47,7 @@ def train(
     treebank: Treebank,
     model: StrPath | Grammar | Parser,
     *,
-    priority: str = "linear",
+    priority: str | None = None,
     alpha: float | None = None,
     reward: RewardFunction | None = None,
     seed: int = 0,
@@ -64,8 +67,10 @@ def train(
 
     Args:
         model: a grammar, or a parser. If that has a priority of the kind asked for, and no
-            `encoder` is given, it is the supervised start.
+            `encoder` is given, it is the supervised start. A network is first fine-tuned on the
+            trees, which may have new labels and words.
         priority: `linear` or `neural`; or the `kind` of your own scorer, which `model` holds.
+            The default is `neural` if `model` has a network, or else `linear`.
         alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
         reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
         features: `rich`, or `paper` for a linear priority; then, after commas, any registered
@@ -88,6 +93,8 @@ def train(
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
     grammar, given, _, function_tagger = open_model(model)
+    has_network = given is not None and given.kind == "neural"
+    priority = priority or ("neural" if has_network and "paper" not in features else "linear")
     kind, added = _kind(priority, features, encoder, given)
     Priority(dict.fromkeys(added, 0.0), bounds=bounds)  # refuses a wrong name before the long work
     if kind not in ("paper", "linear", "neural") and bounds is not None:
@@ -98,13 +105,18 @@ def train(
         function_tagger = FunctionTagger.fit(whole, grammar.conventions)
         source = (Tree("", tree) for tree in whole)  # with no TOP, they are cleaned as if read
     trees = load_treebank(source, DEFAULT_MAX_LENGTH, conventions=grammar.conventions)
-    _require_shared_labels(grammar, trees)
     from_ucs = settings.start == "ucs"
+    goes_on = has_network and kind == "neural" and encoder is None and not from_ucs
+    if not goes_on or settings.scorer_epochs == 0:
+        _require_shared_labels(grammar, trees)
+    if settings.scorer_epochs == 0 and not goes_on:
+        raise InputError("scorer_epochs is 0, but must be at least 1 unless a network is the start")
+    if settings.freeze_encoder and not isinstance(encoder, str | PathLike):
+        raise InputError("freeze_encoder is for an encoder that is given by name or folder")
     scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
     if kind == "paper" or from_ucs:  # no scorer is fitted, so its trees serve the policy
         held_out = policy_train + dev
         policy_train, dev = scorer_train, held_out[:: 1 + len(held_out) // _MOST_HELD_OUT]
-    examples = _examples(policy_train, grammar)
     origin: dict[str, Any] = {
         "treebank": name_of_treebank(treebank),
         "trees": len(trees),
@@ -115,22 +127,27 @@ def train(
     encoder_name = type(encoder).__name__ if callable(encoder) else encoder
     others = kind, bounds, encoder_name, given and given.origin, *added
     run = run_of(trees, grammar, origin, *others, _RECIPE)
+    known = grammar
     released = [origin | {"settings": each} for each in as_released(settings)]
 
     def former() -> list[str]:
-        return [fingerprint_of(trees, grammar, each, *others) for each in released]
+        return [fingerprint_of(trees, known, each, *others) for each in released]
 
     scorer_stage, stage = (
         Checkpoint(checkpoint, name, run, former=former) for name in ("scorer", "policy")
     )
     if given is not None and (given.kind != kind or encoder is not None or bounds is not None):
-        given = None
+        given = given if goes_on else None
     scorer_epochs = settings.scorer_epochs or _SCORER_EPOCHS.get(kind, 0)
     if from_ucs or given is not None or kind == "paper":
         scorer_epochs = 0
+    if given and goes_on and settings.scorer_epochs != 0 and _is_own(checkpoint, run):
+        scorer_epochs = settings.scorer_epochs or _FINE_TUNING_EPOCHS
+        grammar = fine_tuning_grammar(known, given.scorer, trees)
+    examples = _examples(policy_train, grammar)
 
     def begin(monitor: Monitor) -> Priority:
-        if given is not None and not (from_ucs and kind in _SCORER_EPOCHS):
+        if given is not None and not goes_on and not (from_ucs and kind in _SCORER_EPOCHS):
             origin["start"] = given.origin
             return uniform_cost(given.scorer, given.bounds) if from_ucs else given
         options: dict[str, Any] = {
@@ -146,7 +163,17 @@ def train(
             monitor.evaluate(so_far, "supervised", next(numbers), 1.0)
 
         options["after_epoch"] = report if monitor.watchers else None
-        scorer = _fit_scorer(kind, scorer_train, grammar, encoder, device, options)
+        if settings.freeze_encoder:
+            options["settings"] = ScorerSettings(tune_pretrained=False)
+        if given is not None and goes_on:
+            origin["start"], scorer = given.origin, given.scorer
+            if scorer_epochs:
+                options["progress"] = partial(progress, "Fine-tuning the network")
+                scorer = fine_tune(scorer, known, grammar, scorer_train, device=device, **options)
+            if bounds is None:
+                return replace(given, scorer=scorer)
+        else:
+            scorer = _fit_scorer(kind, scorer_train, grammar, encoder, device, options)
         if from_ucs:
             return uniform_cost(scorer, bounds)
         progress("Calibrating", 0, 1)
@@ -174,6 +201,15 @@ def train(
     best = state.result()
     parser = Parser.load(Model(grammar, best, function_tagger=function_tagger))
     return parser if best.scorer is None else parser.calibrated(dev)
+
+
+def _is_own(checkpoint: StrPath | None, run: str) -> bool:
+    """False for the first release's checkpoint, whose run goes on as it began, with no tuning."""
+    try:
+        Checkpoint(checkpoint, "policy", run).load(bool)
+    except InputError:
+        return False
+    return True
 
 
 def _kind(

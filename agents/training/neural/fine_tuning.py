@@ -8,6 +8,7 @@ import numpy as np
 from nltk import Tree
 
 from ....core.checkpoint import NO_CHECKPOINT, Checkpoint
+from ....core.errors import InputError
 from ....corpus.trees import words_of
 from ....grammar import Grammar
 from ....grammar.extension import extend, label_map, xbar_of
@@ -64,6 +65,7 @@ def fine_tune(
     seed: int = 0,
     epochs: int = 3,
     progress: Callable[[int, int], None] | None = None,
+    after_epoch: Callable[[NeuralScorer], None] | None = None,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Any:
     """A neural scorer or a cascade for the `old` grammar, trained further for the `new` one."""
@@ -73,16 +75,19 @@ def fine_tune(
     sentences = IndexedSentences.of([words_of(tree) for tree in trees])
     gold = Targets.of([new.labelled_spans(tree) for tree in trees])
     seen, networks = FeatureVocabulary.of(chain.from_iterable(sentences)), networks_of(scorer)
+    tables = [network._stored().get("encoder.embedding", np.nan) for network in networks]
+    if not all(np.array_equal(table, tables[0]) for table in tables[1:]):
+        raise InputError("a cascade is fine-tuned only if its networks share their embeddings")
     learners = [_grown(network, old, new, seen).to(device) for network in networks]
     sizes, schedule = [SETTINGS] * len(learners), Schedule(epochs, seed)
-    tables = [network._stored().get("encoder.embedding", np.nan) for network in networks]
-    if all(np.array_equal(table, tables[0]) for table in tables[1:]):
-        fit_together(
-            learners, sizes, sentences, gold, schedule, progress=progress, checkpoint=checkpoint
-        )
-    else:
-        for learner in learners:
-            fit_together([learner], sizes[:1], sentences, gold, schedule, progress=progress)
+    watched = learners[getattr(scorer, "usual", 0)]
+
+    def report(_: float) -> None:
+        if after_epoch:
+            after_epoch(NeuralScorer(watched.fields, watched.weights(), watched))
+
+    hooks: dict[str, Any] = {"progress": progress, "after_epoch": report, "checkpoint": checkpoint}
+    fit_together(learners, sizes, sentences, gold, schedule, **hooks)
     tuned = []
     for network, learner in zip(networks, learners, strict=True):
         origin = {"trees": len(trees), "epochs": epochs, "start": learner.fields.get("origin")}
