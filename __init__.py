@@ -34,6 +34,22 @@ register(
 register("AgendaPriority-v0", entry_point="parsegym.envs:AgendaPriorityEnv")
 
 
+def _register_with_tasks(name: str, version: str, kind: str) -> None:
+    single, vector = (f"parsegym.envs:Agenda{kind.title()}{end}" for end in ("Env", "VectorEnv"))
+    register(f"{name}-{version}", single, vector_entry_point=vector)
+    for task in ("toy", "short", "full"):
+        register(
+            f"{name}-{task.title()}-{version}",
+            f"parsegym.envs.tasks:{kind}_task",
+            vector_entry_point=f"parsegym.envs.tasks:{kind}_tasks",
+            kwargs={"task": task},
+        )
+
+
+_register_with_tasks("AgendaParse", "v1", "pop")
+_register_with_tasks("AgendaScore", "v0", "score")
+
+
 def __getattr__(name: str) -> Any:
     """Folders load on first use, since Numba, NLTK and PyTorch are slow to import."""
     if name == "Parser":

@@ -15,7 +15,8 @@ ORDERS = {
     "fom": (FIGURE_OF_MERIT, None),
     "ucs": (UNIFORM_COST, None),
     "astar": (A_STAR, "context"),
-    "hastar": (A_STAR, "projected"),
+    "astar-projected": (A_STAR, "projected"),
+    "hastar": (A_STAR, "projected"),  # its name in the first release; it is not hierarchical
 }
 
 
@@ -24,22 +25,31 @@ class EnvConfig:
 
     Args:
         order: a name in `ORDERS`, weights by name, or a `Priority`.
+        scorer: gives span scores where the order brings none.
     """
 
     def __init__(
-        self, grammar: Grammar, order: Any, window: int, budget: int, unk_threshold: int
+        self,
+        grammar: Grammar,
+        order: Any,
+        window: int,
+        budget: int,
+        unk_threshold: int,
+        scorer: Any = None,
     ) -> None:
-        self.grammar, self.order = grammar, order
+        self.grammar = grammar
+        self._arguments: tuple[Any, ...] = grammar, order, window, budget, unk_threshold, scorer
         self.window = whole("window", window, 1, MAX_WINDOW)
         self.budget = whole("budget", budget, 1, 2**30)
         self.unk_threshold = whole("forget", unk_threshold, 0)
-        scorer = bounds = None
+        bounds = None
         if isinstance(order, str) and order in ORDERS:
             weights, bounds = ORDERS[order]
         elif isinstance(order, Mapping):
             weights = dict(order)
         elif hasattr(order, "weights"):
-            weights, scorer, bounds = order.weights, order.scorer, order.bounds
+            weights, bounds = order.weights, order.bounds
+            scorer = scorer if order.scorer is None else order.scorer
         else:
             raise InputError(
                 f"order is {order!r}; give {', '.join(ORDERS)}, weights by name or a Priority"
@@ -55,4 +65,4 @@ class EnvConfig:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return EnvConfig, (self.grammar, self.order, self.window, self.budget, self.unk_threshold)
+        return type(self), self._arguments

@@ -1,13 +1,11 @@
 """`AgendaParse-v0`."""
 
-from operator import index as as_index
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from ..core.errors import InputError
-from .base import AgendaEnv, Step, bounded_box
+from .base import AgendaEnv, Step, bounded_box, whole_action, whole_actions
 from .episode import Item
 from .window import CANDIDATE_FEATURES, LIMIT, LOOK, PROGRESS_FEATURES, View
 
@@ -32,7 +30,6 @@ class AgendaParseEnv(AgendaEnv):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self.window = self._config.window
         self.action_space = spaces.Discrete(self.window + 1)
         self.observation_space = spaces.Dict(
             candidates=bounded_box((self.window, len(CANDIDATE_FEATURES)), LIMIT),
@@ -50,7 +47,9 @@ class AgendaParseEnv(AgendaEnv):
 
     def step(self, action: Any) -> Step:
         self._require_episode()
-        view, has_ended, pops, pushes = self.episode._act(self._code(action))
+        if type(action) is not int or not 0 <= action <= self._config.window:
+            action = self._code(action)
+        view, has_ended, pops, pushes = self.episode._act(action)
         reward, info = self._settle() if has_ended else (self._charge(pops, pushes), {})
         return self._observe(view), reward, has_ended, False, info
 
@@ -67,16 +66,14 @@ class AgendaParseEnv(AgendaEnv):
 
     def _code(self, action: Any) -> int:
         if isinstance(action, Item):
-            if not self.episode._is_waiting(action):
-                raise InputError(f"{action} is not on the agenda; take one from episode.agenda()")
+            self.episode._require_waiting(action)
             return -2 - action.id
-        try:
-            if 0 <= (code := as_index(action)) <= self.window:
-                return code
-        except TypeError:
-            pass
-        raise InputError(f"the action is {action!r}; give a whole number from 0 to {self.window}")
+        return whole_action(action, self._config.window)
+
+    def _codes(self, actions: Any, count: int) -> np.ndarray:
+        return whole_actions(actions, count, self._config.window)
 
     def _observe(self, view: View) -> Any:
         # In the order of the space's keys.
-        return self._seen({"candidates": view[0], "progress": view[1], "action_mask": view[2]})
+        seen = {"candidates": view[0], "progress": view[1], "action_mask": view[2]}
+        return seen if self._observation is None else self._seen(seen)

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.checks import whole
 from ..core.errors import InputError
 from ..engine.weights import BEAM, NAMES, STOP_BIAS, STOP_EFFORT, STOP_PARSE
-from .base import AgendaEnv, Step, bounded_box
+from .base import AgendaEnv, Step, bounded_box, numbers
 from .window import LIMIT, PROGRESS_FEATURES
 
 # How much an action of 1 adds to each weight of the order.
@@ -68,7 +68,7 @@ class AgendaPriorityEnv(AgendaEnv):
         return self._seen(episode._progress()), reward, has_ended, False, info
 
     def _weights(self, action: Any) -> np.ndarray:
-        values = np.asarray(action, np.float64)
+        values = numbers(action)
         if values.shape != (len(PRIORITY_ACTIONS),) or np.isnan(values).any():
             raise InputError(
                 f"the action is {action!r}; give {len(PRIORITY_ACTIONS)} numbers from -1 to 1"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.typed import List
 
-from ..core.kernels import allocating_kernel, inline_kernel, int64
+from ..core.kernels import allocating_kernel, inline_kernel
 from ..core.numba_compat import borrow
 from ..engine.batch import Batch
 from ..engine.chart import Chart
@@ -37,8 +37,25 @@ def repeated(item: Any, count: int) -> Any:
 
 
 @allocating_kernel
-def put(states: EnvStates, index: int, state: EnvState) -> None:
-    states[index] = state
+def _put(items: Any, index: int, item: Any) -> None:
+    items[index] = item
+
+
+class Slots:
+    """The typed lists that one kernel call steps. Each episode keeps its own place up to date,
+    so that no call on a single environment can leave a vector environment with stale arrays.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.states: Any = None
+        self.sentences: Any = None  # for the environments that keep them apart from their charts
+
+    def put(self, index: int, state: Any) -> None:
+        if self.states is None:
+            self.states = repeated(state, self.count)
+        else:
+            _put(self.states, index, state)
 
 
 @inline_kernel
@@ -52,10 +69,15 @@ def _step(states: EnvStates, index: int, action: int, view: View) -> tuple[int, 
 
 @allocating_kernel
 def step_one(
-    states: EnvStates, action: int, candidates: np.ndarray, progress: np.ndarray, mask: np.ndarray
+    states: EnvStates,
+    index: int,
+    action: int,
+    candidates: np.ndarray,
+    progress: np.ndarray,
+    mask: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Act in the first chart, and write its view. Returns the event, and all pops and pushes."""
-    return _step(states, int64(0), action, View(candidates, progress, mask))
+    """Act in one chart, and write its view. Returns the event, and all pops and pushes."""
+    return _step(states, index, action, View(candidates, progress, mask))
 
 
 @allocating_kernel

@@ -54,7 +54,7 @@ class TreeTexts:
         return indices
 
 
-def _once(source: Any, use: Hashable, load: Callable[[], Loaded]) -> Loaded:
+def load_once(source: Any, use: Hashable, load: Callable[[], Loaded]) -> Loaded:
     if not isinstance(source, str | os.PathLike) or Path(source).is_dir():
         return load()
     path = Path(source)
@@ -72,9 +72,9 @@ def load_sources(treebank: Treebank, model: Any) -> tuple[TreeTexts, Grammar]:
     if not isinstance(treebank, str | os.PathLike | Tree | TreeTexts):
         treebank = list(treebank)
     if model is None:
-        grammar = _once(treebank, "induced", lambda: induce(treebank))
+        grammar = load_once(treebank, "induced", lambda: induce(treebank))
     elif isinstance(model, str | os.PathLike):
-        grammar = _once(model, "grammar", lambda: Grammar.load(model))
+        grammar = load_once(model, "grammar", lambda: Grammar.load(model))
     else:
         grammar = model.grammar() if hasattr(model, "grammar") else model
         if not isinstance(grammar, Grammar):
@@ -84,7 +84,7 @@ def load_sources(treebank: Treebank, model: Any) -> tuple[TreeTexts, Grammar]:
     if isinstance(treebank, TreeTexts):
         return treebank, grammar
     conventions = grammar.conventions
-    sentences = _once(
+    sentences = load_once(
         treebank, conventions, lambda: TreeTexts(stream_treebank(treebank, conventions))
     )
     return sentences, grammar

@@ -1,7 +1,7 @@
-"""`AgendaParse-v0`, many at a time."""
+"""Many charts at a time."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -10,24 +10,31 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from ..core.checks import whole
 from ..core.errors import InputError
+from .base import HAS_ENDED, WORDS
 from .parse_env import AgendaParseEnv
 from .reward import accrued
-from .stepping import put, repeated, step_all
-from .window import ENDED, LOOK, NEEDS_ROOM, View, new_view
+from .stepping import Slots
+from .window import ENDED, GOING, NEEDS_ROOM
 
 
-class AgendaParseVectorEnv(VectorEnv):
+class AgendaVectorEnv(VectorEnv):
     """One compiled call steps every chart. It matches `SyncVectorEnv` step for step.
 
-    Other keywords are those of `AgendaParse-v0`. `envs` holds the single environments, to be read
-    and configured but not stepped.
+    Other keywords are those of the single environment. `envs` holds those.
+
+    Args:
+        max_episode_steps: truncates episodes, as `TimeLimit` does.
     """
+
+    _single: ClassVar[Any]
+    _waits: ClassVar[bool] = False  # whether, with autoreset disabled, an ended episode just waits
 
     def __init__(
         self,
         num_envs: int = 1,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **keywords: Any,
     ) -> None:
         self.num_envs = whole("num_envs", num_envs, 1, 2**16)
@@ -35,7 +42,10 @@ class AgendaParseVectorEnv(VectorEnv):
             choices = "NextStep, SameStep or Disabled"
             raise InputError(f"autoreset_mode is {autoreset_mode!r}; choose {choices}")
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        first = AgendaParseEnv(**keywords)
+        self._most_steps = None
+        if max_episode_steps not in (None, -1):  # -1 is no limit for `gymnasium.make` too
+            self._most_steps = whole("max_episode_steps", max_episode_steps)
+        first = self._single(**keywords)
         self.envs = [first, *(first.clone() for _ in range(num_envs - 1))]
         self.metadata = first.metadata | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = first.render_mode
@@ -43,10 +53,19 @@ class AgendaParseVectorEnv(VectorEnv):
         self.single_observation_space = first.observation_space
         self.action_space = batch_space(first.action_space, num_envs)
         self.observation_space = batch_space(first.observation_space, num_envs)
-        self._states: Any = None
-        self._ended = np.ones(num_envs, bool)
-        self._paid, self._lengths = np.zeros(num_envs), np.ones(num_envs, int)
-        self._masks = np.ones((num_envs, first.window + 1), bool)
+        self._adopt_envs()
+
+    def _adopt_envs(self) -> None:
+        self._slots = Slots(self.num_envs)
+        self._ledger = np.stack([env._ledger for env in self.envs], axis=1)
+        for index, env in enumerate(self.envs):
+            env._ledger = self._ledger[:, index]
+            env.episode._attach(self._slots, index)
+        self._note_changes()
+
+    def _note_changes(self) -> None:
+        self._masks: np.ndarray | None = None
+        self._pay_alike = all(env.reward is self.envs[0].reward for env in self.envs)
 
     def reset(
         self,
@@ -56,7 +75,8 @@ class AgendaParseVectorEnv(VectorEnv):
     ) -> tuple[Any, dict[str, Any]]:
         """A whole-number seed gives the environments seed, seed + 1 and so on.
 
-        With the option `reset_mask`, only those that it marks are reset.
+        With the option `reset_mask`, only those that it marks are reset. The option `index` may
+        have a value for each environment.
         """
         options = dict(options or {})
         chosen = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
@@ -64,113 +84,139 @@ class AgendaParseVectorEnv(VectorEnv):
             super().reset(seed=int(seed))
             seed = range(seed, seed + self.num_envs)
         seeds = [None] * self.num_envs if seed is None else list(seed)
-        if len(seeds) != self.num_envs or chosen.shape != (self.num_envs,):
-            raise InputError(f"seed and reset_mask need one value for each of {self.num_envs}")
-        return self._reset({k: (seeds[k], options) for k in np.flatnonzero(chosen).tolist()})
+        each = [options] * self.num_envs
+        if np.ndim(options.get("index")):
+            each = [options | {"index": index} for index in np.asarray(options["index"]).tolist()]
+        if {len(seeds), len(each)} != {self.num_envs} or chosen.shape != (self.num_envs,):
+            raise InputError(
+                f"seed, index and reset_mask need one value for each of {self.num_envs}"
+            )
+        return self._reset({k: (seeds[k], each[k]) for k in np.flatnonzero(chosen).tolist()})
 
     def _reset(self, chosen: dict[int, tuple[int | None, Any]]) -> tuple[Any, dict[str, Any]]:
         """Reset some of the environments, each with a seed and options of its own."""
-        if len(chosen) < self.num_envs and not all(env.episode.words for env in self.envs):
+        if len(chosen) < self.num_envs and not self._ledger[WORDS].all():
             raise ResetNeeded("The first reset must be of all the environments.")
         infos: dict[str, Any] = {}
+        self._masks = None
         for index, (seed, options) in chosen.items():
-            self._add_info(infos, self._begin(index, seed, options), index)
-        return self._observe(self._step_all(np.full(self.num_envs, LOOK))[0]), infos
+            self._add_info(infos, self.envs[index]._begin(seed, options), index)
+        first = self.envs[0]
+        looks = np.full((self.num_envs, *first.action_space.shape), first.episode._LOOK)
+        return self._observe(self._act(looks)[0]), infos
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        codes, first, infos = self._codes(actions), self.envs[0], dict[str, Any]()
-        fresh = self._ended.nonzero()[0].tolist()
-        if fresh and (self.autoreset_mode != AutoresetMode.NEXT_STEP or not first.episode.words):
-            raise ResetNeeded(f"Environment {fresh[0]} has no episode under way; reset it first.")
-        for index in fresh:
-            codes[index] = LOOK
-            self._add_info(infos, self._begin(index), index)
-        view, (events, pops, pushes) = self._step_all(codes)
-        totals = accrued(first.reward, pops, pushes, self._lengths)
-        if fresh:
-            totals[fresh] = events[fresh] = 0
-        rewards, paid, self._paid = totals - self._paid, self._paid, totals
-        for index in events.nonzero()[0].tolist():
-            env = self.envs[index]
-            if events[index] == NEEDS_ROOM:
-                own, has_ended, *costs = env.episode._recover()
-                self._adopt(index, view, own)
-                events[index], env._paid = ENDED * has_ended, paid[index]
-                rewards[index], totals[index] = env._charge(*costs), env._paid
-            if events[index] == ENDED:
-                env._paid = paid[index]
-                rewards[index], info = env._settle()
-                self._end(index, view, info, infos)
-        return self._observe(view), rewards, events == ENDED, np.zeros(self.num_envs, bool), infos
+        first, infos = self.envs[0], dict[str, Any]()
+        codes = first._codes(actions, self.num_envs)
+        paid, words, has_ended, steps = self._ledger
+        if idle := has_ended.nonzero()[0].tolist():
+            self._wake(idle, infos)
+            codes[idle] = first.episode._LOOK
+        view, events, pops, pushes, potentials = self._act(codes)
+        if self._pay_alike:
+            totals = accrued(first.reward, pops, pushes, words.astype(np.int64)) + potentials
+        else:
+            costs = zip(self.envs, pops, pushes, words.astype(np.int64), strict=True)
+            totals = np.array([accrued(env.reward, *rest) for env, *rest in costs]) + potentials
+        steps += 1
+        if idle:
+            totals[idle], events[idle], steps[idle] = paid[idle], GOING, 0
+        rewards, terminated = totals - paid, events == ENDED
+        truncated = np.zeros(self.num_envs, bool)
+        if self._most_steps is not None:
+            truncated = steps >= self._most_steps
+        np.copyto(paid, totals, where=~terminated)
+        for index in (terminated | truncated).nonzero()[0].tolist():
+            info: dict[str, Any] = {}
+            if terminated[index]:
+                rewards[index], info = self.envs[index]._settle()
+            self._end(index, view, info, infos)
+        if idle and self.autoreset_mode == AutoresetMode.DISABLED:
+            terminated[idle] = True
+        return self._observe(view), rewards, terminated, truncated, infos
 
     def action_masks(self) -> np.ndarray:
-        """bool (environments, window + 1)."""
+        """bool, with a row for each environment."""
+        if self._masks is None:
+            return np.stack([env.action_masks() for env in self.envs])
         return self._masks.copy()
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Each environment's attribute, called if it is a method."""
-        found = [getattr(env, name) for env in self.envs]
+        self._masks, found = None, self.get_attr(name)
         return tuple(each(*arguments, **keywords) if callable(each) else each for each in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return tuple(getattr(env, name) for env in self.envs)
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """A list or tuple has a value for each environment; anything else is for them all."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"there are {len(values)} values for {self.num_envs} environments")
+        if not hasattr(self.envs[0], name):
+            raise InputError(f"the environments have no attribute {name!r} to set")
+        for env, value in zip(self.envs, values, strict=True):
+            setattr(env, name, value)
+        self._note_changes()
+
     def render(self) -> tuple[Any, ...]:
-        return self.call("render")
+        return tuple(env.render() for env in self.envs)
 
-    def _codes(self, actions: Any) -> np.ndarray:
-        given, window = np.asarray(actions), self.envs[0].window
-        if given.shape == (self.num_envs,) and given.dtype.kind in "iu":
-            codes = given.astype(np.int64)
-            if codes.view(np.uint64).max() <= window:
-                return codes
-        raise InputError(
-            f"the actions are {actions!r}; give {self.num_envs} whole numbers from 0 to {window}"
-        )
+    def _wake(self, idle: list[int], infos: dict[str, Any]) -> None:
+        may_wait = self._waits and self.autoreset_mode == AutoresetMode.DISABLED
+        is_automatic = self.autoreset_mode == AutoresetMode.NEXT_STEP
+        if not ((is_automatic or may_wait) and self._ledger[WORDS].all()):
+            raise ResetNeeded(f"Environment {idle[0]} has no episode under way; reset it first.")
+        for index in idle if is_automatic else ():
+            self._add_info(infos, self.envs[index]._begin(None, None), index)
 
-    def _step_all(self, codes: np.ndarray) -> tuple[View, np.ndarray]:
-        if self._states is None:
-            self._states = repeated(self.envs[0].episode._state, self.num_envs)
-            for index, env in enumerate(self.envs):
-                put(self._states, index, env.episode._state)
-        view = new_view(self.envs[0].window, self.num_envs)
-        out = np.empty((3, self.num_envs), np.int64)
-        step_all(self._states, codes, view, out)
-        return view, out
+    def _act(self, codes: np.ndarray) -> tuple[Any, Any, Any, Any, Any]:
+        """Step every chart. One that runs out of room is grown and stepped by itself."""
+        self._masks = None
+        view, events, pops, pushes, potentials = self.envs[0].episode._act_all(self._slots, codes)
+        for index in (events == NEEDS_ROOM).nonzero()[0].tolist():
+            own, has_ended, pops[index], pushes[index], *rest = self.envs[index].episode._recover()
+            events[index] = ENDED if has_ended else GOING
+            if rest:
+                (potentials[index],) = rest
+            _write_row(view, index, own)
+        return view, events, pops, pushes, potentials
 
-    def _begin(self, index: int, seed: int | None = None, options: Any = None) -> dict[str, Any]:
-        env = self.envs[index]
-        info = env._begin(seed, options)
-        self._ended[index], self._paid[index] = False, 0.0
-        self._lengths[index] = len(env.episode.words)
-        if self._states is not None:
-            put(self._states, index, env.episode._state)
-        return info
-
-    def _end(self, index: int, view: View, info: dict[str, Any], infos: dict[str, Any]) -> None:
-        self._ended[index] = True
+    def _end(self, index: int, view: Any, info: dict[str, Any], infos: dict[str, Any]) -> None:
+        self._ledger[HAS_ENDED, index] = True
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             env = self.envs[index]
-            last = env._observe(View(*(array[index].copy() for array in view)))
+            last = env._observe(view._make([array[index].copy() for array in view]))
             self._add_info(infos, {"final_obs": last, "final_info": info}, index)
-            info = self._begin(index)
-            self._adopt(index, view, env.episode._act(LOOK)[0])
+            info = env._begin(None, None)
+            _write_row(view, index, env.episode._act(env.episode._LOOK)[0])
         self._add_info(infos, info, index)
 
-    def _adopt(self, index: int, view: View, own: View) -> None:
-        """Take in what an environment did by itself."""
-        put(self._states, index, self.envs[index].episode._state)
-        for array, rows in zip(view, own, strict=True):
-            array[index] = rows
-
-    def _observe(self, view: View) -> Any:
+    def _observe(self, view: Any) -> Any:
         self._masks = view.action_mask.astype(bool)
         if self.envs[0]._observation is None:
             return view._asdict()
-        seen = [env._observe(View(*own)) for env, *own in zip(self.envs, *view, strict=True)]
+        seen = [env._observe(view._make(own)) for env, *own in zip(self.envs, *view, strict=True)]
         space = self.single_observation_space
         out: Any = create_empty_array(space, self.num_envs)
         return concatenate(space, seen, out)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_states": None}
+        return vars(self) | {"_slots": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._adopt_envs()
+
+
+class AgendaParseVectorEnv(AgendaVectorEnv):
+    """`AgendaParse-v0`, many at a time."""
+
+    _single = AgendaParseEnv
+
+
+def _write_row(view: Any, index: int, own: Any) -> None:
+    for array, row in zip(view, own, strict=True):
+        array[index] = row

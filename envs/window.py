@@ -20,8 +20,8 @@ LIMIT = 10.0  # observations are clipped to this size
 # The priority's own features that a candidate shows, and what each is divided by.
 # They are written out, since `-v0` must not change when the engine gains a feature.
 _ITEM = ("inside", "below", "span", "prior", "previous_tag", "next_tag", "bound")
-_DIVISORS = dict.fromkeys(_ITEM, 5.0) | {"width": 20.0, "log_width": 2.0}
-_SHOWN = (
+DIVISORS = dict.fromkeys(_ITEM, 5.0) | {"width": 20.0, "log_width": 2.0}
+SHOWN = (
     *_ITEM, "touches_beginning", "touches_end", "width", "relative_width", "log_width", "one_word",
     "starts_with_punctuation", "ends_with_punctuation", "holds_comma", "holds_other_punctuation",
     "unbalanced_brackets",
@@ -38,7 +38,7 @@ CANDIDATE_FEATURES = (
     "reopens",  # its item has been popped before
     "improvement",  # over the item's previous push
     "is_unary",
-    *_SHOWN,
+    *SHOWN,
 )
 PROGRESS_FEATURES = (
     "log_length",
@@ -52,12 +52,12 @@ PROGRESS_FEATURES = (
     "log_overtime",
     "parse_ahead",  # the best parse's priority, less the first candidate's
 )
-_OWN = len(CANDIDATE_FEATURES) - len(_SHOWN)
+_OWN = len(CANDIDATE_FEATURES) - len(SHOWN)
 _LANES = VECTOR_BYTES // 4
 # Where the vectors that cover a row begin. The compiler would copy it one number at a time.
 _VECTORS = (*range(0, len(CANDIDATE_FEATURES) - _LANES, _LANES), len(CANDIDATE_FEATURES) - _LANES)
-_SOURCES = np.array([FEATURES.index(name) for name in _SHOWN], np.uint64)
-_SCALES = np.array([1 / _DIVISORS.get(name, 1.0) for name in _SHOWN], np.float32)
+_SOURCES = np.array([FEATURES.index(name) for name in SHOWN], np.uint64)
+_SCALES = np.array([1 / DIVISORS.get(name, 1.0) for name in SHOWN], np.float32)
 
 PLACE = record([("priority", "f8"), ("push", "i4"), ("row", "i4"), ("cell", "i4"), ("born", "i4")])
 TALLY = record(
@@ -84,10 +84,10 @@ class View(NamedTuple):
     action_mask: np.ndarray  # int8 (size + 1,)
 
 
-def new_window(size: int) -> Window:
+def new_window(size: int, features: int = len(CANDIDATE_FEATURES)) -> Window:
     places = np.zeros(size, PLACE)
     places["row"] = np.arange(size)
-    return Window(np.zeros(1, TALLY), places, np.zeros((size, len(CANDIDATE_FEATURES)), np.float32))
+    return Window(np.zeros(1, TALLY), places, np.zeros((size, features), np.float32))
 
 
 def new_view(size: int, *batch: int) -> View:
@@ -116,7 +116,7 @@ def _describe(chart: Chart, rules: RuleIndex, batch: Batch, push: int, row: np.n
 
 
 @inline_kernel
-def _drop(window: Window, push: int) -> None:
+def take_out(window: Window, push: int) -> None:
     """Take a push out of the window, if it is there."""
     places, tally = window.places, window.tally[0]
     for place in range(uint64(tally.size)):
@@ -129,32 +129,55 @@ def _drop(window: Window, push: int) -> None:
             return
 
 
+@inline_kernel
+def take_out_replaced(chart: Chart, window: Window) -> None:
+    for new in range(chart.status[0].admitted, chart.status[0].pushes):
+        if chart.pushes[new].replaces >= 0:
+            take_out(window, chart.pushes[new].replaces)
+
+
+@inline_kernel
+def requeue(chart: Chart, push: int, rank: float) -> None:
+    """Put a push back on the heap, as if its priority were `rank`."""
+    item = chart.pushes[push]
+    priority, item.priority = item.priority, rank
+    insert(chart, push)
+    item.priority = priority
+
+
+@inline_kernel
+def admit(chart: Chart, window: Window) -> tuple[int, int]:
+    """Move the heap's best to the window if it belongs there. Returns its push and row, or -1s."""
+    tally, places = window.tally[0], window.places
+    push = best_waiting(chart)
+    if push < 0:
+        return -1, -1
+    item, rank = chart.pushes[push], chart.heap[0].priority
+    if tally.size == len(places) and not outranks(rank, push, places[tally.size - 1]):
+        return -1, -1
+    remove_top(chart)
+    if tally.size == len(places):
+        tally.size -= 1
+        requeue(chart, int64(places[tally.size].push), places[tally.size].priority)
+    place, row = tally.size, places[tally.size].row
+    while place and outranks(rank, push, places[place - 1]):
+        places[place] = places[place - 1]
+        place -= 1
+    entry = places[place]
+    entry.priority, entry.push, entry.row = rank, push, row
+    entry.cell, entry.born = item.cell, item.born
+    tally.size += 1
+    return int64(push), int64(row)
+
+
 @kernel
 def refill(chart: Chart, rules: RuleIndex, batch: Batch, window: Window) -> None:
     """Drop what was replaced, and trade with the heap until the window has the best."""
-    tally, places = window.tally[0], window.places
-    for new in range(chart.status[0].admitted, chart.status[0].pushes):
-        if chart.pushes[new].replaces >= 0:
-            _drop(window, chart.pushes[new].replaces)
+    take_out_replaced(chart, window)
     while True:
-        push = best_waiting(chart)
+        push, row = admit(chart, window)
         if push < 0:
             break
-        item = chart.pushes[push]
-        if tally.size == len(places) and not outranks(item.priority, push, places[tally.size - 1]):
-            break
-        remove_top(chart)
-        if tally.size == len(places):
-            tally.size -= 1
-            insert(chart, int64(places[tally.size].push))
-        place, row = tally.size, places[tally.size].row
-        while place and outranks(item.priority, push, places[place - 1]):
-            places[place] = places[place - 1]
-            place -= 1
-        entry = places[place]
-        entry.priority, entry.push, entry.row = item.priority, push, row
-        entry.cell, entry.born = item.cell, item.born
-        tally.size += 1
         _describe(chart, rules, batch, push, window.rows[row])
 
 
@@ -223,7 +246,7 @@ def act(
         push = -2 - action
         if action >= 0:
             push = int64(window.places[action if action < tally.size else 0].push)
-        _drop(window, int32(push))
+        take_out(window, int32(push))
         pop(chart, rules, batch, weights, push)
         if status.full:
             return NEEDS_ROOM

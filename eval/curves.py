@@ -14,8 +14,17 @@ from ..core import InputError
 from ..core.saving import StrPath, atomic_write
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank
+from .agents import Player
 from .baselines import baseline
-from .evaluation import Analyser, Evaluation, Progress, as_analyser, conventions_of, evaluate
+from .evaluation import (
+    Analyser,
+    Evaluation,
+    Progress,
+    as_analyser,
+    conventions_of,
+    evaluate,
+    reward_of,
+)
 from .measurement import Measurement, by_length, require_same_sentences
 from .significance import CONFIDENCE, PERMUTATIONS, RESAMPLES, Comparison, Significance
 
@@ -158,7 +167,8 @@ def curve(
 
     A list of parsers is one line, such as a policy's α values or a beam's widths. An `Evaluation`
     may stand in for its parser. `env` and `options` go to `evaluate`. `baselines` names searches,
-    such as `cky`, to add on the grammar of the first.
+    such as `cky`, to add on the grammar of the first. All are paid one reward: the option `reward`,
+    or else the first agent's, or else the first parser's.
     """
 
     def ready(system: Any) -> System:
@@ -174,6 +184,9 @@ def curve(
         conventions = next((each for each in known if each != PENN), PENN)
     golds = load_treebank(treebank, max_length, limit, conventions)
     options["conventions"] = conventions
+    if options.get("reward") is None:
+        every = [system for line in systems.values() for system in line]
+        options["reward"] = reward_of(next((s for s in every if isinstance(s, Player)), every[0]))
     total = len(golds) * sum(map(len, systems.values()))
     finished = 0
 

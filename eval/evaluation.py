@@ -15,6 +15,7 @@ from ..core.distributed import process_group
 from ..corpus.brackets import Matches, match
 from ..corpus.conventions import PENN, Conventions
 from ..corpus.trees import Treebank, load_treebank, words_of
+from ..envs.reward import Costs, Reward, RewardFunction, choose_reward, inherits
 from .agents import Player
 from .measurement import Measurement
 from .timing import BATCH_SIZE, Clock, batches_by_length, timed
@@ -47,10 +48,15 @@ class PerSentence(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Scores are in percent; `pops`, `pushes` and `seconds` are totals."""
+    """Scores are in percent; `pops`, `pushes` and `seconds` are totals; `reward` is a mean."""
 
     per_sentence: PerSentence
     setting: str = ""
+    rewards: np.ndarray | None = None  # (sentences,)
+
+    @property
+    def reward(self) -> float | None:
+        return None if self.rewards is None else float(self.rewards.mean())
 
     @property
     def matches(self) -> Matches:
@@ -94,12 +100,16 @@ class Evaluation:
         return float(self.per_sentence.seconds.sum())
 
     def to_dict(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in _SUMMARY}
+        return {name: getattr(self, name) for name in _SUMMARY} | self._mean_reward()
+
+    def _mean_reward(self) -> dict[str, float]:
+        return {} if self.reward is None else {"reward": self.reward}
 
     def measurement(self) -> Measurement:
         each = self.per_sentence
         costs = {"pops": each.pops, "pushes": each.pushes, "seconds": each.seconds}
         details = {"precision": self.precision, "recall": self.recall, "coverage": self.coverage}
+        details |= self._mean_reward()
         earned, possible = 2 * each.matched, each.gold + each.test
         return Measurement(earned, possible, each.lengths, costs, self.setting, details)
 
@@ -120,6 +130,7 @@ def evaluate(
     repeats: int = 1,
     batch_size: int = BATCH_SIZE,
     progress: Progress | None = None,
+    reward: RewardFunction | None = None,
 ) -> Evaluation:
     """Parse a treebank's words, and score the trees against it. The parser sees no gold tags.
 
@@ -133,6 +144,8 @@ def evaluate(
         clock: The wall clock by default; `time.process_time` gives CPU time.
         repeats: Time each batch so many times and keep the least.
         batch_size: The most sentences, of similar length, in one call of the parser.
+        reward: The one to report. By default an agent's environment's, or else `Reward` at the α
+            that the parser was trained for.
     """
     parser = as_analyser(parser_or_agent, env)
     for name, value in (("repeats", repeats), ("batch_size", batch_size)):
@@ -140,13 +153,15 @@ def evaluate(
             raise InputError(f"{name} is {value}, but must be at least 1")
     conventions = conventions or conventions_of(parser)
     punctuation = conventions.punctuation
+    reward = reward_of(parser) if reward is None else choose_reward(None, reward)
     golds = load_treebank(treebank, max_length, limit, conventions)
     sentences = [words_of(gold) for gold in golds]
     lengths = [len(words) for words in sentences]
     counts = np.zeros((len(golds), 6), np.int64)
-    seconds = np.zeros(len(golds))
+    seconds, rewards = np.zeros((2, len(golds)))
+    given = golds if isinstance(parser, Player) and parser.wants_gold else sentences
 
-    by_length = sorted(sentences, key=len)
+    by_length = [given[index] for index in np.argsort(lengths, kind="stable")]
     warm_up = parser.analyse([by_length[0], by_length[len(by_length) // 2]])
     warm = {analysis.status for analysis in warm_up}
     group, done = process_group(), 0
@@ -158,7 +173,7 @@ def evaluate(
         done += len(shared)
         if not batch:
             continue
-        words = [sentences[index] for index in batch]
+        words = [given[index] for index in batch]
         analyses, elapsed = timed(parser.analyse, words, clock, repeats)
         if fresh := {analysis.status for analysis in analyses} - warm:
             # The first fallback, say, may have had to compile its own code.
@@ -167,7 +182,8 @@ def evaluate(
         for index, analysis in zip(batch, analyses, strict=True):
             matches = _checked_match(analysis.tree, golds[index], lengths[index], punctuation)
             counts[index] = *matches, analysis.status == "ok", analysis.pops, analysis.pushes
-        effort = np.array([each.pushes for each in analyses]) + [len(each) for each in words]
+            rewards[index] = _earned(reward, analysis, golds[index], matches, lengths[index])
+        effort = np.array([each.pushes for each in analyses]) + [lengths[k] for k in batch]
         seconds[batch] = elapsed * effort / effort.sum()
         if progress:
             progress(done, len(golds))
@@ -175,7 +191,26 @@ def evaluate(
     matched, gold, test, parsed, pops, pushes = group.all_reduce(counts).T
     seconds = group.all_reduce(seconds)
     each = PerSentence(np.array(lengths), matched, gold, test, parsed > 0, pops, pushes, seconds)
-    return Evaluation(each, getattr(parser, "setting", ""))
+    return Evaluation(each, getattr(parser, "setting", ""), group.all_reduce(rewards))
+
+
+def reward_of(system: object) -> RewardFunction:
+    if isinstance(system, Player):
+        return system.reward
+    return choose_reward(system.alpha, None) if isinstance(system, Parser) else Reward()
+
+
+def _earned(
+    reward: RewardFunction, analysis: Any, gold: Tree, matches: Matches, length: int
+) -> float:
+    costs = Costs(analysis.pops, analysis.pushes, length)
+    if inherits(reward, "__call__"):
+        return reward.of(matches, costs)
+    if not np.isfinite(value := float(reward(analysis.tree, gold, costs))):
+        raise InputError(
+            f"the reward is {value} for {' '.join(words_of(gold))!r}; it must be finite"
+        )
+    return value
 
 
 def conventions_of(system: object) -> Conventions:

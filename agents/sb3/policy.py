@@ -54,17 +54,14 @@ class _Heads(nn.Module):
         return self.critic(torch.cat([mean, seen["progress"]], dim=1))
 
 
-class CandidatePolicy(MaskableActorCriticPolicy):
-    """Permuting the candidates permutes their probabilities, and leaves the value as it is."""
+class RowPolicy(MaskableActorCriticPolicy):
+    """A policy whose one module reads the observation as it is, and gives the logits themselves."""
 
-    def _build(self, lr_schedule: Schedule) -> None:
-        spaces = getattr(self.observation_space, "spaces", {})
-        if set(spaces) != _KEYS:
-            raise InputError(f"CandidatePolicy needs observations with the keys {sorted(_KEYS)}")
-        self.heads = _Heads(spaces["candidates"].shape[1], spaces["progress"].shape[0])
-        self.mlp_extractor: Any = self.heads
+    def _use(self, heads: nn.Module, critic_units: int, lr_schedule: Schedule) -> None:
+        self.heads: Any = heads
+        self.mlp_extractor: Any = heads
         self.action_net = nn.Identity()
-        self.value_net = nn.Linear(_CRITIC_UNITS, 1)
+        self.value_net = nn.Linear(critic_units, 1)
         rate: Any = {"lr": lr_schedule(1)}
         self.optimizer = self.optimizer_class(self.parameters(), **rate, **self.optimizer_kwargs)
 
@@ -72,6 +69,17 @@ class CandidatePolicy(MaskableActorCriticPolicy):
         extractor = nn.Identity()
         extractor.features_dim = 0  # type: ignore[assignment]
         return extractor
+
+
+class CandidatePolicy(RowPolicy):
+    """Permuting the candidates permutes their probabilities, and leaves the value as it is."""
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        spaces = getattr(self.observation_space, "spaces", {})
+        if set(spaces) != _KEYS:
+            raise InputError(f"CandidatePolicy needs observations with the keys {sorted(_KEYS)}")
+        heads = _Heads(spaces["candidates"].shape[1], spaces["progress"].shape[0])
+        self._use(heads, _CRITIC_UNITS, lr_schedule)
 
     def chooser(self) -> WindowPolicy:
         """The actor's weights, for `Priority`."""

@@ -3,19 +3,35 @@
 from collections.abc import Iterator
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from ...envs import AgendaParseEnv, AgendaParseVectorEnv
+from ...core.errors import InputError
+from ...envs import AgendaParseVectorEnv
+from ...envs.vector_env import AgendaVectorEnv
 
 
 class AgendaVecEnv(VecEnv):
-    """Many copies of `AgendaParse-v0`, whose keywords it takes. `VecMonitor` adds episode logs."""
+    """Many copies of an environment, whose keywords it takes. `VecMonitor` adds episode logs.
 
-    def __init__(self, num_envs: int = 64, **keywords: Any) -> None:
-        native = AgendaParseVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **keywords)
+    Args:
+        env_id: any of parsegym's but `AgendaPriority-v0`; by default `AgendaParse-v0`.
+    """
+
+    def __init__(self, num_envs: int = 64, env_id: str | None = None, **keywords: Any) -> None:
+        keywords["autoreset_mode"] = AutoresetMode.SAME_STEP
+        native: Any
+        if env_id is None:
+            native = AgendaParseVectorEnv(num_envs, **keywords)
+        elif gymnasium.spec(env_id.removeprefix("parsegym:")).vector_entry_point:
+            native = gymnasium.make_vec(env_id, num_envs, **keywords)
+        else:
+            native = None
+        if not isinstance(native, AgendaVectorEnv):
+            raise InputError(f"{env_id} has no vector form in parsegym; use SB3's make_vec_env")
         self.native = native
         super().__init__(num_envs, native.single_observation_space, native.single_action_space)
         self.metadata = {**self.metadata, "render_fps": native.metadata["render_fps"]}
@@ -32,13 +48,14 @@ class AgendaVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> Any:
-        observations, rewards, ended, _, infos = self.native.step(self._actions)
+        observations, rewards, terminated, truncated, infos = self.native.step(self._actions)
+        ended = terminated | truncated
         own: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for index in np.flatnonzero(ended):
             final = infos["final_info"]
-            own[index] = {name: final[name][index] for name in final if not name.startswith("_")}
+            own[index] = {name: final[name][index] for name in final if _has(final, name, index)}
             own[index]["terminal_observation"] = infos["final_obs"][index]
-            own[index]["TimeLimit.truncated"] = False
+            own[index]["TimeLimit.truncated"] = not terminated[index]
             self.reset_infos[index] = {"sentence": int(infos["sentence"][index])}
         return observations, rewards.astype(np.float32), ended, own
 
@@ -54,16 +71,22 @@ class AgendaVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         for env in self._envs(indices):
             setattr(env, attr_name, value)
+        self.native._note_changes()
 
     def env_method(
         self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
     ) -> list[Any]:
         if method_name == "action_masks" and indices is None:
             return list(self.native.action_masks())  # MaskablePPO asks at every step
+        self.native._note_changes()
         return [getattr(env, method_name)(*arguments, **keywords) for env in self._envs(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._envs(indices)]
 
-    def _envs(self, indices: VecEnvIndices) -> Iterator[AgendaParseEnv]:
+    def _envs(self, indices: VecEnvIndices) -> Iterator[Any]:
         return (self.native.envs[index] for index in self._get_indices(indices))
+
+
+def _has(infos: dict[str, Any], name: str, index: int) -> bool:
+    return not name.startswith("_") and infos[f"_{name}"][index]

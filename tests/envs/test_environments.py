@@ -41,6 +41,7 @@ def at_random(env, seed):
 def test_gymnasium_finds_nothing_wrong(name):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*AgendaParse-v0 is out of date")
         check_env(gymnasium.make(name).unwrapped)
 
 

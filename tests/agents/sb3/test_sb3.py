@@ -18,7 +18,7 @@ PARSE, PRIORITY = "parsegym:AgendaParse-v0", "parsegym:AgendaPriority-v0"
 
 
 @pytest.mark.parametrize("name", [PARSE, PRIORITY])
-@pytest.mark.filterwarnings("error", "ignore:.*unconventional shape")
+@pytest.mark.filterwarnings("error", "ignore:.*unconventional shape", "ignore:.*out of date")
 def test_stable_baselines_finds_nothing_wrong(name):
     check_env(gymnasium.make(name).unwrapped)
 

@@ -1,0 +1,161 @@
+"""The graded tasks' reference scores, and MaskablePPO's learning curves on them.
+
+python benchmarks/tasks.py references toy|short|full
+python benchmarks/tasks.py ppo toy|short|full [--seeds 0 1 2] [--shaped] [--steps N]
+python benchmarks/tasks.py report
+
+Each run leaves its figures in out/tasks/. The report prints them, and draws docs/tasks.png.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from sb3_contrib import MaskablePPO
+from shared import spread, with_range
+
+from parsegym.agents import train
+from parsegym.agents.sb3 import AgendaVecEnv, ItemPolicy
+from parsegym.envs import TASKS
+from parsegym.eval import evaluate
+from parsegym.oracles import DeltaOracle
+
+OUT = Path("out/tasks")
+STEPS = {"toy": 300_000, "short": 800_000, "full": 600_000}
+TEST_SENTENCES, DEV_SENTENCES, POINTS = 1000, 150, 8
+
+
+def env_id(task: str) -> str:
+    return f"parsegym:AgendaParse-{task.title()}-v1"
+
+
+def figures(system, task: str, split: str, env=None) -> dict[str, float]:
+    env = env or gymnasium.make(env_id(task), split=split)
+    golds = spread(TASKS[task].trees(split), TEST_SENTENCES if split == "test" else DEV_SENTENCES)
+    found = evaluate(system, golds, env=env, reward=env.unwrapped.reward)
+    return {"reward": found.reward, "f1": found.f1, "pops": found.pops / found.sentences}
+
+
+def references(task: str, split: str) -> dict[str, dict[str, float]]:
+    rng, env = np.random.default_rng(0), gymnasium.make(env_id(task), split=split)
+
+    def at_random(seen):
+        allowed = seen["action_mask"].nonzero()[0]
+        return allowed[int(rng.random() * len(allowed))]
+
+    def in_order(seen):
+        return (len(seen["action_mask"]) - 1) * seen["action_mask"][-1]
+
+    return {
+        "Random": figures(at_random, task, split, env),
+        "The default order": figures(in_order, task, split, env),
+        "The oracle": figures(in_order, task, split, DeltaOracle(env, 1.0)),
+    }
+
+
+def built_in(task: str) -> dict[str, float]:
+    began, chosen = time.process_time(), TASKS[task]
+    parser = train(chosen.trees("train"), chosen.grammar(), alpha=chosen.settings["alpha"])
+    return {"seconds": time.process_time() - began} | figures(parser, task, "test")
+
+
+def ppo(task: str, seed: int, steps: int, shaped: bool, **over) -> dict:
+    """From scratch. The time leaves out the curve's own evaluations."""
+    envs = AgendaVecEnv(128, env_id(task), shaped=shaped)
+    dev = gymnasium.make(env_id(task), split="dev")
+    model = MaskablePPO(
+        ItemPolicy,
+        envs,
+        **dict(
+            learning_rate=lambda remaining: 1e-2 * (0.1 + 0.9 * remaining),
+            n_steps=32,
+            batch_size=512,
+            n_epochs=2,
+            gamma=1.0,
+            ent_coef=0.05,
+            gae_lambda=0.7 if shaped else 0.95,
+            seed=seed,
+        )
+        | over,
+    )
+    curve, began = [], time.process_time()
+
+    def log(*_):
+        nonlocal began
+        if model.num_timesteps >= len(curve) * steps // POINTS:
+            paused, found = time.process_time(), figures(model, task, "dev", dev)
+            curve.append((paused - began, found["reward"]))
+            print(f"{model.num_timesteps:,} steps, {paused - began:.0f} s: {found}", flush=True)
+            began += time.process_time() - paused
+        return True
+
+    model.learn(steps, log)
+    run = {"seed": seed, "steps": steps, "seconds": time.process_time() - began, "curve": curve}
+    return run | figures(model, task, "test")
+
+
+def report() -> None:
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    panels = dict(zip(("toy", "short"), figure.subplots(1, 2), strict=True))
+    print("| Task | Agent | Reward | F1 | Pops | Training s |\n|---|---|--:|--:|--:|--:|")
+    for task in TASKS:
+        known = json.loads((OUT / f"{task}.json").read_text())
+        rows = {name: [run] for name, run in known["test"].items()}
+        for kind, name in (("plain", "MaskablePPO"), ("shaped", "MaskablePPO, shaped")):
+            if paths := sorted(OUT.glob(f"{task}-{kind}-*.json")):
+                rows[name] = [json.loads(path.read_text()) for path in paths]
+        for name, runs in sorted(rows.items(), key=lambda row: row[1][0]["reward"]):
+            cells = [
+                with_range([run[key] for run in runs], digits) if key in runs[0] else ""
+                for key, digits in (("reward", 3), ("f1", 1), ("pops", 0), ("seconds", 0))
+            ]
+            print(f"| {task} | {name} | {' | '.join(cells)} |")
+        if task in panels:
+            draw(panels[task], task, rows, known["dev"])
+    figure.savefig("docs/tasks.png", dpi=100)
+
+
+def draw(axes, task: str, rows: dict, levels: dict) -> None:
+    for name, colour in (("MaskablePPO", "C0"), ("MaskablePPO, shaped", "C1")):
+        for number, run in enumerate(rows.get(name, [])):
+            label = None if number else name
+            axes.plot(*zip(*run["curve"], strict=True), marker=".", color=colour, label=label)
+    for (name, level), style in zip(levels.items(), (":", "--", "-."), strict=True):
+        axes.axhline(level["reward"], color="grey", linestyle=style, label=name)
+    axes.set(title=f"The {task} task", xlabel="CPU seconds", ylabel="Reward on dev")
+    axes.legend(fontsize=8, loc="lower right")
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    options.add_argument("what", choices=["references", "ppo", "report"])
+    options.add_argument("task", choices=TASKS, nargs="?", default="toy")
+    options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    options.add_argument("--shaped", action="store_true")
+    options.add_argument("--steps", type=int)
+    arguments = options.parse_args()
+    task = arguments.task
+    torch.set_num_threads(1)
+    torch.distributions.Distribution.set_default_validate_args(False)
+    OUT.mkdir(parents=True, exist_ok=True)
+    if arguments.what == "report":
+        report()
+    elif arguments.what == "references":
+        known = {split: references(task, split) for split in ("dev", "test")}
+        known["test"]["The built-in trainer"] = built_in(task)
+        print(known)
+        (OUT / f"{task}.json").write_text(json.dumps(known))
+    for seed in arguments.seeds if arguments.what == "ppo" else ():
+        run = ppo(task, seed, arguments.steps or STEPS[task], arguments.shaped)
+        print({name: value for name, value in run.items() if name != "curve"}, flush=True)
+        kind = "shaped" if arguments.shaped else "plain"
+        (OUT / f"{task}-{kind}-{seed}.json").write_text(json.dumps(run))
+
+
+if __name__ == "__main__":
+    main()
