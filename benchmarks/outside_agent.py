@@ -21,6 +21,7 @@ def main() -> None:
     options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "dagger.py"))
     model, dev = grammar("default"), trees("craft:dev", 40)
     settings = example["Settings"]("craft:train", "craft:dev", model, **vars(arguments))

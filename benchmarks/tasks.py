@@ -10,6 +10,7 @@ Each run leaves its figures in out/tasks/. The report prints them, and draws doc
 import argparse
 import json
 import time
+from functools import cache
 from pathlib import Path
 
 import gymnasium
@@ -26,18 +27,23 @@ from parsegym.eval import evaluate
 from parsegym.oracles import DeltaOracle
 
 OUT = Path("out/tasks")
-STEPS = {"toy": 300_000, "short": 800_000, "full": 600_000}
-TEST_SENTENCES, DEV_SENTENCES, POINTS = 1000, 150, 8
+STEPS = {"toy": 250_000, "short": 250_000, "full": 200_000}
+ENTROPY = {"toy": 0.05, "short": 0.005, "full": 0.005}  # its bonus at first; it falls to 0
+TEST_SENTENCES, DEV_SENTENCES, POINTS = 500, 100, 6
 
 
 def env_id(task: str) -> str:
     return f"parsegym:AgendaParse-{task.title()}-v1"
 
 
+@cache
+def sentences(task: str, split: str) -> list:
+    return spread(TASKS[task].trees(split), TEST_SENTENCES if split == "test" else DEV_SENTENCES)
+
+
 def figures(system, task: str, split: str, env=None) -> dict[str, float]:
     env = env or gymnasium.make(env_id(task), split=split)
-    golds = spread(TASKS[task].trees(split), TEST_SENTENCES if split == "test" else DEV_SENTENCES)
-    found = evaluate(system, golds, env=env, reward=env.unwrapped.reward)
+    found = evaluate(system, sentences(task, split), env=env, reward=env.unwrapped.reward)
     return {"reward": found.reward, "f1": found.f1, "pops": found.pops / found.sentences}
 
 
@@ -64,30 +70,28 @@ def built_in(task: str) -> dict[str, float]:
     return {"seconds": time.process_time() - began} | figures(parser, task, "test")
 
 
-def ppo(task: str, seed: int, steps: int, shaped: bool, **over) -> dict:
+def ppo(task: str, seed: int, steps: int, shaped: bool) -> dict:
     """From scratch. The time leaves out the curve's own evaluations."""
     envs = AgendaVecEnv(128, env_id(task), shaped=shaped)
     dev = gymnasium.make(env_id(task), split="dev")
     model = MaskablePPO(
         ItemPolicy,
         envs,
-        **dict(
-            learning_rate=lambda remaining: 1e-2 * (0.1 + 0.9 * remaining),
-            n_steps=32,
-            batch_size=512,
-            n_epochs=2,
-            gamma=1.0,
-            ent_coef=0.05,
-            gae_lambda=0.7 if shaped else 0.95,
-            seed=seed,
-        )
-        | over,
+        learning_rate=lambda remaining: 1e-2 * min(1, 0.05 + 1.5 * remaining),
+        n_steps=32,
+        batch_size=512,
+        n_epochs=2,
+        gamma=1.0,
+        gae_lambda=0.7 if shaped else 0.95,
+        seed=seed,
     )
+    figures(model, task, "dev", dev)  # loads the compiled code
     curve, began = [], time.process_time()
 
     def log(*_):
         nonlocal began
-        if model.num_timesteps >= len(curve) * steps // POINTS:
+        model.ent_coef = ENTROPY[task] * max(0, 1 - 1.25 * model.num_timesteps / steps)
+        if len(curve) <= POINTS and model.num_timesteps >= len(curve) * steps // POINTS:
             paused, found = time.process_time(), figures(model, task, "dev", dev)
             curve.append((paused - began, found["reward"]))
             print(f"{model.num_timesteps:,} steps, {paused - began:.0f} s: {found}", flush=True)
@@ -141,6 +145,7 @@ def main() -> None:
     arguments = options.parse_args()
     task = arguments.task
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     torch.distributions.Distribution.set_default_validate_args(False)
     OUT.mkdir(parents=True, exist_ok=True)
     if arguments.what == "report":

@@ -70,7 +70,7 @@ def test_the_default_action_is_the_figure_of_merit(name, sample_grammar, sample_
         assert (info["tree"], info["pops"], info["pushes"]) == (want.tree, want.pops, want.pushes)
 
 
-@pytest.mark.parametrize("order", ["ucs", "astar", "hastar"])
+@pytest.mark.parametrize("order", ["ucs", "astar", "astar-projected", "hastar"])
 def test_exact_orders_run_dry_on_the_best_parse(order, sample_grammar, sample_dev):
     env = gymnasium.make(
         PARSE, treebank=sample_dev, model=sample_grammar, order=order, budget=10**6
@@ -234,3 +234,12 @@ def test_frames_make_a_video(tmp_path):
     assert first.shape == env.render().shape and not np.array_equal(first, env.render())
     env.close()
     assert next(Path(tmp_path, "video").glob("*.mp4")).stat().st_size > 1000
+
+
+def test_an_item_of_another_episode_is_refused():
+    env = gymnasium.make(PARSE).unwrapped
+    env.reset(options={"words": ["The", "dog"]})
+    (kept,) = [item for item in env.episode.agenda() if item.id == 0]
+    env.reset(options={"words": ["Rain", "fell"]})
+    with pytest.raises(InputError, match="not on the agenda"):
+        env.pop(kept)

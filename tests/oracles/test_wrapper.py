@@ -44,3 +44,33 @@ def test_wrong_arguments_are_named():
         DeltaOracle(gymnasium.make("parsegym:AgendaParse-v0"), 1.5)
     with pytest.raises(InputError, match="AgendaParse-v0"):
         DeltaOracle(gymnasium.make("parsegym:AgendaPriority-v0"), 0.5)
+    with pytest.raises(InputError, match="many AgendaParse-v1"):
+        DeltaOracle(gymnasium.make_vec("parsegym:AgendaParse-v0", 2), 0.5)
+    envs = DeltaOracle(gymnasium.make_vec("parsegym:AgendaParse-v1", 2), 1)
+    envs.reset(seed=0)
+    with pytest.raises(InputError, match="the actions are"):
+        envs.step([0, 66])
+
+
+@pytest.mark.parametrize("name", ["parsegym:AgendaParse-v1", "parsegym:AgendaScore-v0"])
+@pytest.mark.parametrize("mode", [None, "sync", "single"])
+def test_info_has_the_oracles_action_and_the_one_carried_out(name, mode):
+    def make():
+        return gymnasium.make(name) if mode == "single" else gymnasium.make_vec(name, 4, mode)
+
+    env, plain, forced = DeltaOracle(make(), 0.7), make(), []
+    seen = env.reset(seed=0)[0]
+    plain.reset(seed=0), env.action_space.seed(0)
+    for _ in range(150):
+        best, own, mask = env.oracle_action(), env.action_space.sample(), seen["action_mask"]
+        seen, reward, has_ended, _, info = env.step(own)
+        np.testing.assert_equal(info["oracle_action"], best)
+        if name.endswith("v1"):
+            own = own * np.take_along_axis(mask, np.expand_dims(own, -1), -1)[..., 0]
+        want = np.where(info["by_oracle"], np.transpose(best), np.transpose(own)).T
+        np.testing.assert_equal(info["action"], want)
+        np.testing.assert_equal(plain.step(info["action"])[:2], (seen, reward))
+        forced += np.extract(info.get("_by_oracle", True), info["by_oracle"]).tolist()
+        if mode == "single" and has_ended:
+            seen = [env.reset(), plain.reset()][0][0]
+    assert np.mean(forced) == pytest.approx(0.7, abs=0.1)
