@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .automaton.tag_automaton import TagAutomaton
+    from .chain.constraints import allowed_transitions
+    from .chain.crf import CRF
     from .chain.linear import LinearChain
     from .chain.semi_markov import SemiMarkovChain
     from .pcfg.dense import DensePCFG
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from .span_tree.tree import SpanTree
 
 _HOMES = {
+    "CRF": "chain.crf",
     "DensePCFG": "pcfg.dense",
     "LinearChain": "chain.linear",
     "RandomizedChain": "randomized.chains",
@@ -26,9 +29,11 @@ _HOMES = {
     "SparsePCFG": "pcfg.sparse",
     "StateSampler": "randomized.proposals",
     "TagAutomaton": "automaton.tag_automaton",
+    "allowed_transitions": "chain.constraints",
 }
 
 __all__ = [
+    "CRF",
     "DensePCFG",
     "LinearChain",
     "RandomizedChain",
@@ -40,6 +45,7 @@ __all__ = [
     "SparsePCFG",
     "StateSampler",
     "TagAutomaton",
+    "allowed_transitions",
 ]
 
 

@@ -51,7 +51,8 @@ def splits_of(used: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     n = used.shape[-2]
     boundary = torch.arange(n, device=used.device)
     marks = used.float()
-    split = ((marks[..., :n] * boundary) @ marks).long() * used
+    with torch.autocast(used.device.type, enabled=False):  # bfloat16 counts only to 256
+        split = ((marks[..., :n] * boundary) @ marks).long() * used
     leaves = used.diagonal(1, -2, -1).sum(-1)
     # If the root is there and every wider span splits, some of them form a tree; count them.
     rooted = at_root(used, lengths) & ((split > 0).sum((-2, -1)) == lengths - 1)

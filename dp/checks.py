@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.errors import InputError
+from .modes import is_transformed, on_values
 
 Integers = Tensor | Sequence[int]
 
@@ -52,21 +53,70 @@ def integers(name: str, values: object, device: torch.device) -> Tensor:
 def require_range(name: str, values: Tensor, lowest: int, highest: int) -> None:
     if values.numel() == 0:
         return
+    if torch.compiler.is_compiling():
+        is_within = ((values >= lowest) & (values <= highest)).all()
+        torch._assert_async(is_within, f"{name} holds a value that is out of range.")
+    elif is_transformed():
+        on_values(lambda plain: _in_range(name, plain, lowest, highest), values)
+    else:
+        _in_range(name, values, lowest, highest)
+
+
+def _in_range(name: str, values: Tensor, lowest: int, highest: int) -> Sequence[Tensor]:
     least, most = torch.stack(values.aminmax()).tolist()
     if least < lowest or most > highest:
         place = ((values < lowest) | (values > highest)).nonzero()[0].tolist()
         raise InputError(
             f"{name}{place} is {int(values[tuple(place)])}, but must be from {lowest} to {highest}."
         )
+    return ()
+
+
+def require_alike(
+    scores: Sequence[Tensor],
+    other_scores: Sequence[Tensor],
+    layout: dict[str, Tensor],
+    other_layout: dict[str, Tensor],
+) -> None:
+    """Two structures must have the same members. One may share scores that the other does not."""
+    if other_scores[0].device != scores[0].device:
+        raise InputError(f"other is on {other_scores[0].device}, but this on {scores[0].device}.")
+    for own, theirs in zip(scores, other_scores, strict=True):
+        shared = min(own.dim(), theirs.dim())
+        if own.shape[-shared:] != theirs.shape[-shared:]:
+            raise InputError(
+                f"other has scores of shape {tuple(theirs.shape)}, "
+                f"where this has {tuple(own.shape)}."
+            )
+
+    def compare(*tensors: Tensor) -> Sequence[Tensor]:
+        for name, own, theirs in zip(layout, tensors, tensors[len(layout) :], strict=False):
+            if not torch.equal(own, theirs):
+                raise InputError(f"other must have the same {name} as this, but differs.")
+        return ()
+
+    on_values(compare, *layout.values(), *other_layout.values())
+
+
+def booleans(name: str, values: Tensor, device: torch.device) -> Tensor:
+    """A private copy of booleans, which may be given as integers 0 and 1."""
+    if values.is_floating_point():
+        raise InputError(f"{name} holds {values.dtype}, but must hold booleans, or 0 and 1.")
+    if values.dtype != torch.bool:
+        require_range(name, values, 0, 1)
+    with torch.inference_mode(False):
+        return values.to(device, torch.bool, copy=True)
 
 
 def checked_lengths(lengths: Integers | None, scores: Tensor) -> Tensor:
     """Lengths on the device of (batch, n, ...) scores; n for all if none are given."""
     batch, n = scores.shape[:2]
-    given = [n] * batch if lengths is None else lengths
+    if lengths is None:
+        with torch.inference_mode(False):
+            return torch.full((batch,), n, device=scores.device)
     # Lengths held on the CPU are checked there, which spares a GPU a synchronization.
-    home = given.device if isinstance(given, Tensor) else torch.device("cpu")
-    checked = integers("lengths", given, home)
+    home = lengths.device if isinstance(lengths, Tensor) else torch.device("cpu")
+    checked = integers("lengths", lengths, home)
     require_shape("lengths", checked, batch=batch)
     require_range("lengths", checked, 1, n)
     with torch.inference_mode(False):

@@ -132,11 +132,16 @@ class Sampling(Semiring):
 class _Relax(torch.autograd.Function):
     """A logsumexp over the last axis whose first backward pass is a Gumbel-softmax."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(ctx: Any, values: Tensor, semiring: "RelaxedSampling") -> Tensor:
-        ctx.save_for_backward(values)
-        ctx.semiring = semiring
+    def forward(values: Tensor, semiring: "RelaxedSampling") -> Tensor:
         return values.logsumexp(-1)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        values, ctx.semiring = inputs
+        ctx.save_for_backward(values)
 
     @staticmethod
     def backward(ctx: Any, visited: Tensor) -> tuple[Tensor, None]:
@@ -184,7 +189,7 @@ class Groups:
         members = torch.cat([group_of.argsort(stable=True), group_of.new_tensor([padding])])
         size_class = sizes.clamp(min=1).float().log2().ceil().long()
         self._tables = []
-        for power in size_class.unique().tolist():
+        for power in map(int, size_class.unique()):
             chosen = size_class == power
             rank = torch.arange(2**power, device=group_of.device)
             places = torch.where(rank < sizes[chosen, None], first[chosen, None] + rank, padding)

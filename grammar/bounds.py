@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dp.sparse.device_tables import DeviceTables
+from ..dp.sparse.device_tables import device_tables
 from ..dp.sparse.forest import Sums
 from ..dp.sparse.rules import Lexical, Rules, Words
 from ..dp.sparse.semirings import LogSumExp, MaxPlus, SumProduct
@@ -35,7 +35,7 @@ class Contexts:
     """
 
     def __init__(self, rules: Rules, tags: np.ndarray, device: str = "cpu") -> None:
-        self._on_device = None if device == "cpu" else DeviceTables(rules, device, maximum=True)
+        self._on_device = device_tables(rules, device, maximum=True)
         self._sweep = Sweep(rules, MaxPlus(), np.float32)
         self._wildcard = np.full(rules.symbols, -np.inf)
         self._wildcard[tags] = 0.0
@@ -94,7 +94,7 @@ class ProjectedBounds:
     def __init__(self, grammar: Grammar, device: str = "cpu") -> None:
         rules, self._merge = relax(rules_of(grammar), grammar.counts, grammar.label_of)
         self._sweep = Sweep(rules, MaxPlus(), np.float32)
-        self._on_device = None if device == "cpu" else DeviceTables(rules, device, maximum=True)
+        self._on_device = device_tables(rules, device, maximum=True)
 
     def __call__(self, sentences: Sequence[Axioms]) -> list[Bounds]:
         coarse, found = [self._merge.words(axioms) for axioms in sentences], {}
@@ -120,7 +120,7 @@ class Posteriors:
         self.rules, self._merge = average(rules_of(grammar), grammar.counts, grammar.label_of)
         self._sweep = Sweep(self.rules, SumProduct(negligible=1e-3), np.float64)
         self._log_sweep = Sweep(self.rules, LogSumExp(negligible=-7.0), np.float64)
-        self._on_device = None if device == "cpu" else DeviceTables(self.rules, device, False)
+        self._on_device = device_tables(self.rules, device, False)
 
     def __call__(self, sentences: Sequence[Axioms]) -> list[Bounds]:
         found = {}

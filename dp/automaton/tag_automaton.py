@@ -49,6 +49,9 @@ class TagAutomaton(Structure):
         require_shape("final", final, states=states)
         super().__init__(alike(emissions=emissions, weights=weights, final=final), lengths, backend)
 
+    def _layout(self) -> dict[str, Tensor]:
+        return super()._layout() | {"next_state": self._next_state}
+
     def _work(self) -> int:
         return self._potentials[0].numel() * len(self._next_state)
 

@@ -1,4 +1,4 @@
-"""A linear chain's tuned CPU path."""
+"""The tuned CPU path of linear and semi-Markov chains."""
 
 from collections.abc import Sequence
 
@@ -8,53 +8,79 @@ from torch import Tensor
 
 from ..arrays import as_array, expectation, poison
 from ..structure import Backward, Structure
-from .kernels import (
-    batch_backward,
-    batch_forward,
-    batch_viterbi,
-    chain_forward_backward,
-    chain_work,
-    prepare_chain,
-)
+from .batch_kernels import batch_backward, batch_forward, batch_viterbi, best_segments, segment_work
+from .kernels import chain_work
 
 
-def forward(chain: Structure, emissions: Tensor, transitions: Tensor) -> tuple[Tensor, Backward]:
-    batch, n, labels = emissions.shape
-    lengths = as_array(chain.lengths)
-    scores, steps = as_array(emissions, np.float64), as_array(transitions, np.float64)
-    work = chain_work(batch * n, labels)
-    log_z = batch_forward(scores, steps, lengths, work) + poison(chain, scores, steps)
+class _Sums:
+    """A forward pass, and what follows from it."""
+
+    def __init__(self, chain: Structure, parts: Tensor, transitions: Tensor) -> None:
+        batch, n, *_, labels = parts.shape
+        given, self.steps = as_array(parts, np.float64), as_array(transitions, np.float64)
+        self.scores, self.lengths = given.reshape(batch, n, -1, labels), as_array(chain.lengths)
+        self.work = chain_work(batch * n, labels)
+        self.segments = segment_work(batch * n, *self.scores.shape[2:])
+        self.log_z = batch_forward(self.scores, self.steps, self.lengths, self.work, self.segments)
+        self.log_z += poison(chain, given, self.steps)
+
+    def backward(self, upstream: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Marginals, the doubtful sums' counts, and the two factors of all other counts."""
+        marginals, counts = np.zeros_like(self.scores), np.zeros_like(self.steps)
+        batch, rows = len(self.lengths), self.lengths.max() * len(self.lengths)
+        ratios = np.zeros((rows, len(counts)))
+        batch_backward(
+            self.steps, self.lengths, self.work, self.segments, upstream, marginals, ratios, counts
+        )
+        return marginals, counts, self.work.scaled[: rows - batch], ratios[batch:]
+
+
+def forward(chain: Structure, parts: Tensor, transitions: Tensor) -> tuple[Tensor, Backward]:
+    sums = _Sums(chain, parts, transitions)
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> tuple[Tensor, Tensor]:
-        marginals, ratios = np.zeros((2, n * batch, labels))
-        counts = np.zeros((labels, labels))
-        weights = as_array(upstream, np.float64)
-        batch_backward(steps, lengths, work, weights, marginals, ratios, counts)
+        marginals, counts, before, after = sums.backward(as_array(upstream, np.float64))
         if needed[1]:
-            rows = lengths.max() * batch
-            counts += work.weights * (work.scaled[: rows - batch].T @ ratios[batch:rows])
-        by_sentence = torch.from_numpy(marginals).view(n, batch, labels).transpose(0, 1)
-        return torch.empty_like(emissions).copy_(by_sentence), torch.from_numpy(counts)
+            counts += sums.work.weights * (before.T @ after)
+        return torch.from_numpy(marginals.reshape(parts.shape)), torch.from_numpy(counts)
 
-    return torch.from_numpy(log_z), backward
+    return torch.from_numpy(sums.log_z), backward
 
 
-def argmax(chain: Structure, emissions: Tensor, transitions: Tensor) -> Tensor:
+def entropy(chain: Structure, parts: Tensor, transitions: Tensor) -> Tensor | None:
+    sums = _Sums(chain, parts, transitions)
+    marginals, doubtful, before, after = sums.backward(np.ones(len(parts)))
+    if doubtful.any():
+        return None  # their counts are not kept by sentence
+    weights = sums.work.weights
+    # A weight at the floor may belong to a mask such as -1e300.
+    weighted = weights * np.where(weights > 1e-99, sums.steps, 0)
+    steps = np.einsum("rj,rj->r", before @ weighted, after).reshape(-1, len(parts)).sum(0)
+    return torch.from_numpy(sums.log_z - steps - list(map(expectation, sums.scores, marginals)))
+
+
+def _viterbi(chain: Structure, emissions: Tensor, transitions: Tensor) -> tuple[Tensor, Tensor]:
     scores = as_array(emissions)
-    tags = np.full(scores.shape[:2], -1)
-    best = np.empty_like(scores[0])
+    best, tags = np.empty_like(scores), np.full(scores.shape[:2], -1)
     batch_viterbi(scores, as_array(transitions), as_array(chain.lengths), best, tags)
-    return torch.from_numpy(tags)
+    return torch.from_numpy(best), torch.from_numpy(tags)
 
 
-def entropy(chain: Structure, emissions: Tensor, transitions: Tensor) -> Tensor:
-    scores, steps = as_array(emissions, np.float64), as_array(transitions, np.float64)
-    work = chain_work(*scores.shape[1:])
-    prepare_chain(steps, work)
-    result = poison(chain, scores, steps)
-    for b, n in enumerate(chain.lengths.tolist()):
-        sentence = scores[b, :n]
-        marginals, counts = np.empty_like(sentence), np.zeros_like(steps)
-        result[b] += chain_forward_backward(sentence, steps, work, marginals, counts)
-        result[b] -= expectation(sentence, marginals) + expectation(steps, counts)
-    return torch.from_numpy(result)
+def forward_scores(
+    chain: Structure, emissions: Tensor, transitions: Tensor, maximum: bool
+) -> Tensor:
+    """A linear chain's, (batch, n, labels), with anything in the padding."""
+    if maximum:
+        return _viterbi(chain, emissions, transitions)[0]
+    alpha = torch.from_numpy(_Sums(chain, emissions, transitions).work.alpha)
+    return alpha.unflatten(0, (-1, len(emissions))).transpose(0, 1)
+
+
+def argmax(chain: Structure, parts: Tensor, transitions: Tensor) -> Tensor:
+    if parts.dim() == 3:
+        return _viterbi(chain, parts, transitions)[1]
+    scores = as_array(parts)
+    found = np.full(scores.shape[:3], -1)
+    entering, best = np.zeros((2, scores.shape[1], scores.shape[3]), scores.dtype)
+    best_segments(scores, as_array(transitions), as_array(chain.lengths), entering, best, found)
+    return torch.from_numpy(found)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernels import allocating_kernel, kernel, vector_kernel
+from ...core.kernels import kernel, vector_kernel
+from ..max_plus import best_source, first_largest, max_product
 from ..rescaling import TRUSTED, fast_log, floored_exp, normalize, rescale, shift_for
 
 
@@ -60,14 +61,14 @@ def _exact_column(
 
 
 @kernel
-def _begin(emission: np.ndarray, work: ChainWork, row: int) -> None:
+def begin(emission: np.ndarray, work: ChainWork, row: int) -> None:
     for j in range(len(emission)):
         work.alpha[row, j] = emission[j]
     work.shift[row] = rescale(work.alpha[row], work.scaled[row])
 
 
 @vector_kernel
-def _advance(
+def advance(
     emission: np.ndarray, transitions: np.ndarray, work: ChainWork, before: int, row: int
 ) -> None:
     """Turn a row's sums into its forward scores."""
@@ -84,13 +85,13 @@ def _advance(
 
 
 @vector_kernel
-def _divide(marginal: np.ndarray, sums: np.ndarray, ratio: np.ndarray) -> None:
+def divide(marginal: np.ndarray, sums: np.ndarray, ratio: np.ndarray) -> None:
     for j in range(len(sums)):
         ratio[j] = marginal[j] / sums[j] if sums[j] >= TRUSTED else 0.0
 
 
 @vector_kernel
-def _retreat(
+def retreat(
     transitions: np.ndarray,
     work: ChainWork,
     before: int,
@@ -98,7 +99,7 @@ def _retreat(
     marginals: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Finish marginals[before], which holds weights @ ratio, and add what ``_divide`` left out."""
+    """Finish marginals[before], which holds weights @ ratio, and add what ``divide`` left out."""
     earlier, sums, scaled = marginals[before], work.sums[row], work.scaled[before]
     doubtful = 0
     for i in range(len(earlier)):
@@ -117,7 +118,7 @@ def _retreat(
 def chain_forward(emissions: np.ndarray, transitions: np.ndarray, work: ChainWork) -> float:
     """The log-partition of one sentence, after ``prepare_chain``."""
     n, labels = emissions.shape
-    _begin(emissions[0], work, 0)
+    begin(emissions[0], work, 0)
     for t in range(1, n):
         sums = work.sums[t]
         for j in range(labels):
@@ -126,7 +127,7 @@ def chain_forward(emissions: np.ndarray, transitions: np.ndarray, work: ChainWor
             scaled, weights = work.scaled[t - 1, i], work.weights[i]
             for j in range(labels):
                 sums[j] += scaled * weights[j]
-        _advance(emissions[t], transitions, work, t - 1, t)
+        advance(emissions[t], transitions, work, t - 1, t)
     return normalize(work.alpha[n - 1], work.spare[0], 1.0)
 
 
@@ -148,7 +149,7 @@ def chain_forward_backward(
     normalize(work.alpha[n - 1], marginals[n - 1], 1.0)
     ratio = work.spare[0]
     for t in range(n - 1, 0, -1):
-        _divide(marginals[t], work.sums[t], ratio)
+        divide(marginals[t], work.sums[t], ratio)
         for i in range(labels):
             scaled, weights, count = work.scaled[t - 1, i], work.weights[i], counts[i]
             total = 0.0
@@ -157,64 +158,8 @@ def chain_forward_backward(
                 total += flow
                 count[j] += scaled * flow
             marginals[t - 1, i] = total
-        _retreat(transitions, work, t - 1, t, marginals, counts)
+        retreat(transitions, work, t - 1, t, marginals, counts)
     return log_z
-
-
-@allocating_kernel
-def batch_forward(
-    emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray, work: ChainWork
-) -> np.ndarray:
-    """Log-partitions of (batch, n, labels) emissions, with one matrix product a position.
-
-    ``work`` has batch * n rows; position t of sentence b is row t * batch + b.
-    """
-    batch = len(lengths)
-    prepare_chain(transitions, work)
-    for b in range(batch):
-        _begin(emissions[b, 0], work, b)
-    for t in range(1, lengths.max()):
-        first = t * batch
-        np.dot(work.scaled[first - batch : first], work.weights, work.sums[first : first + batch])
-        for b in range(batch):
-            if t < lengths[b]:
-                _advance(emissions[b, t], transitions, work, first - batch + b, first + b)
-            else:
-                work.scaled[first + b] = 0.0
-    log_z = np.empty(batch)
-    for b in range(batch):
-        log_z[b] = normalize(work.alpha[(lengths[b] - 1) * batch + b], work.spare[0], 1.0)
-    return log_z
-
-
-@allocating_kernel
-def batch_backward(
-    transitions: np.ndarray,
-    lengths: np.ndarray,
-    work: ChainWork,
-    upstream: np.ndarray,
-    marginals: np.ndarray,
-    ratios: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """The gradient of ``upstream @ log_z``, into zeroed arrays with rows as in ``work``.
-
-    ``counts`` gets only the doubtful sums' part; the rest is weights * (scaled.T @ ratios).
-    """
-    batch = len(lengths)
-    for t in range(lengths.max() - 1, -1, -1):
-        first = t * batch
-        for b in range(batch):
-            row = first + b
-            if t == lengths[b] - 1:
-                normalize(work.alpha[row], marginals[row], upstream[b])
-            if 0 < t < lengths[b]:
-                _divide(marginals[row], work.sums[row], ratios[row])
-        if t > 0:
-            np.dot(ratios[first : first + batch], work.weights.T, marginals[first - batch : first])
-            for b in range(batch):
-                if t < lengths[b]:
-                    _retreat(transitions, work, first - batch + b, first + b, marginals, counts)
 
 
 @vector_kernel
@@ -226,48 +171,17 @@ def chain_viterbi(
     ``best`` is scratch space, (at least n, labels), of the emissions' type.
     """
     n, labels = emissions.shape
-    last = labels - 1
     for j in range(labels):
         best[0, j] = emissions[0, j]
     for t in range(1, n):
-        before, now = best[t - 1], best[t]
-        for j in range(labels):
-            now[j] = before[0] + transitions[0, j]
-        # Four rows at a time, so that loads and stores of `now` do not dominate.
-        for i in range(1, labels, 4):
-            k, m, p = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            a, b, c, d = before[i], before[k], before[m], before[p]
-            for j in range(labels):
-                first = max(a + transitions[i, j], b + transitions[k, j])
-                second = max(c + transitions[m, j], d + transitions[p, j])
-                now[j] = max(now[j], max(first, second))
+        now = best[t]
+        max_product(best[t - 1], transitions, now)
         for j in range(labels):
             now[j] += emissions[t, j]
-    # Finding each predecessor again is cheaper than recording every label's.
-    tag = 0
-    for j in range(labels):
-        if best[n - 1, j] > best[n - 1, tag]:
-            tag = j
+    tag = first_largest(best[n - 1])
     score = best[n - 1, tag]
     for t in range(n - 1, 0, -1):
         tags[t] = tag if score > -np.inf else -1
-        source, top = 0, best[t - 1, 0] + transitions[0, tag]
-        for i in range(1, labels):
-            through = best[t - 1, i] + transitions[i, tag]
-            if through > top:
-                source, top = i, through
-        tag = source
+        tag = best_source(best[t - 1], transitions, tag)
     tags[0] = tag if score > -np.inf else -1
     return float(score)
-
-
-@kernel
-def batch_viterbi(
-    emissions: np.ndarray,
-    transitions: np.ndarray,
-    lengths: np.ndarray,
-    best: np.ndarray,
-    tags: np.ndarray,
-) -> None:
-    for b in range(len(lengths)):
-        chain_viterbi(emissions[b, : lengths[b]], transitions, best, tags[b])

@@ -1,11 +1,13 @@
 """Semi-Markov chains: a sentence cut into labelled segments."""
 
+from typing import ClassVar, Self
+
 import torch
 from torch import Tensor
 
 from ..checks import Integers, alike, require_shape
 from ..semirings import NEVER, Semiring
-from ..structure import Backend, Structure
+from ..structure import Backend, Draw, Structure
 
 
 def segment_ends(n: int, widths: int, device: torch.device) -> Tensor:
@@ -26,6 +28,9 @@ class SemiMarkovChain(Structure):
     A structure is (batch, n, widths) labels. Takes O(n widths labels + n labels^2) time.
     """
 
+    _TUNED: ClassVar = {"numba": "chain.cpu", "triton": "chain.triton"}
+    _MANY_LABELS: ClassVar = 32
+
     def __init__(
         self,
         scores: Tensor,
@@ -41,6 +46,13 @@ class SemiMarkovChain(Structure):
             pair = {"batch": batch, "n": n, "widths": widths, **pair}
         require_shape("transitions", transitions, **pair)
         super().__init__(alike(scores=scores, transitions=transitions), lengths, backend)
+
+    @classmethod
+    def _example(cls, draw: Draw, backend: Backend) -> Self:
+        return cls(draw(2, 5, 3, 3), draw(3, 3), [5, 3], backend=backend)
+
+    def _has_tuned(self, backend: str) -> bool:
+        return super()._has_tuned(backend) and self._potentials[1].dim() == 2
 
     def _ends(self) -> Tensor:
         _, n, widths, _ = self._potentials[0].shape

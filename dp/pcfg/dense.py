@@ -1,5 +1,7 @@
 """Grammars in Chomsky normal form whose rules are a dense tensor."""
 
+from typing import ClassVar, Self
+
 import torch
 from torch import Tensor
 
@@ -14,8 +16,8 @@ from ..charts import (
     whole_sentences,
 )
 from ..checks import Integers, alike, require_shape
-from ..semirings import NEVER, Semiring
-from ..structure import Backend, picked
+from ..semirings import NEVER, Semiring, finite, logsumexp
+from ..structure import Backend, Draw, picked
 
 
 class DensePCFG(ChartStructure):
@@ -34,6 +36,9 @@ class DensePCFG(ChartStructure):
     A structure is (batch, n, n + 1) symbols, and marginals are shaped like ``spans``. Takes
     O(n^3 parents^2 + n^2 parents^2 symbols + n parents symbols^2) time.
     """
+
+    _TUNED: ClassVar = {"numba": "pcfg.dense_cpu", "triton": "pcfg.dense_triton"}
+    _MANY_LABELS: ClassVar = 8
 
     def __init__(
         self,
@@ -58,6 +63,16 @@ class DensePCFG(ChartStructure):
         require_shape("spans", spans, batch=batch, n=n, **{"n + 1": n + 1}, symbols=symbols)
         scores = alike(terminals=terminals, rules=rules, roots=roots, spans=spans)
         super().__init__([scores[3], *scores[:3]], lengths, backend)
+
+    @classmethod
+    def _example(cls, draw: Draw, backend: Backend) -> Self:
+        return cls(draw(2, 5, 5), draw(3, 5, 5), draw(5), [5, 3], backend=backend)
+
+    def _rooted(self, whole: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
+        """From the sentences' (batch, symbols) inside scores: log Z, and each root's share."""
+        scores = whole + roots
+        log_z = logsumexp(scores, -1)
+        return log_z, (scores - finite(log_z)[:, None]).exp()
 
     def _work(self) -> int:
         parents, symbols = self._potentials[2].shape[-3:-1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from ..charts import ChartStructure, at_root, by_width, children, splits_of, who
 from ..checks import Integers, alike, integers, require_range, require_shape
 from ..semirings import NEVER, Groups, Semiring
 from ..sparse.grammar import SparseGrammar
-from ..structure import Backend, Watched, labels_of, picked
+from ..structure import Backend, Draw, Watched, labels_of, picked
 
 MAX_UNARY_CHAIN = 2000
 
@@ -96,6 +96,15 @@ class SparsePCFG(ChartStructure):
         """The rules as the tuned paths take them."""
         tensors = self._binary, self._potentials[2], self._unary, self._potentials[3]
         return SparseGrammar(self._symbols, self._start, *(t.numpy(force=True) for t in tensors))
+
+    @classmethod
+    def _example(cls, draw: Draw, backend: Backend) -> Self:
+        binary, unary = np.array([[0, 1, 2], [0, 2, 0], [1, 0, 2], [1, 2, 2]]), np.array([[0, 1]])
+        return cls(draw(2, 4, 3), binary, draw(4), unary, draw(1), 0, [4, 3], backend=backend)
+
+    def _layout(self) -> dict[str, Tensor]:
+        rules = {"binary rules": self._binary, "unary rules": self._unary}
+        return super()._layout() | rules | {"start": torch.tensor(self._start)}
 
     def _work(self) -> int:
         parts = self._potentials[0]

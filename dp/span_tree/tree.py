@@ -1,13 +1,13 @@
 """Binary trees scored span by span."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from torch import Tensor
 
 from ..charts import ChartStructure, by_width, children, require_chart, splits_of, whole_sentences
 from ..checks import Integers, alike
 from ..semirings import NEVER, Semiring
-from ..structure import Backend
+from ..structure import Backend, Draw
 
 
 class SpanTree(ChartStructure):
@@ -28,6 +28,10 @@ class SpanTree(ChartStructure):
     ) -> None:
         require_chart("scores", scores)
         super().__init__(alike(scores=scores), lengths, backend)
+
+    @classmethod
+    def _example(cls, draw: Draw, backend: Backend) -> Self:
+        return cls(draw(2, 5, 6, 3), [5, 3], backend=backend)
 
     def _total(self, semiring: Semiring, parts: Tensor, *others: Tensor) -> Tensor:
         words, *wider = by_width(semiring.sum(parts, -1))

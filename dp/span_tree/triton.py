@@ -5,6 +5,7 @@ with a barrier between them.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import triton
@@ -12,12 +13,11 @@ import triton.language as tl
 from torch import Tensor
 
 from ..structure import Backward, Structure
-from ..triton_blocks import NEVER, accumulate, block, finish, improve, share, shift_for
+from ..triton_blocks import NEVER, accumulate, block, finish, flow, improve, keep, launch, sentence
 
 _SPANS = 32
 _LABELS = 64
-_STARTS = 64
-_SPLITS = 32
+_CHART_TILING = {"STARTS": 64, "SPLITS": 32, "num_warps": 8}
 
 
 @triton.jit
@@ -36,8 +36,7 @@ def _reduce_labels(
     scores: tl.tensor,
     lengths: tl.tensor,
     chart: tl.tensor,
-    shifts: tl.tensor,
-    totals: tl.tensor,
+    sums: tl.tensor,
     count: tl.tensor,
     n: tl.tensor,
     labels: tl.tensor,
@@ -45,7 +44,7 @@ def _reduce_labels(
     LABELS: tl.constexpr,
     MAXIMUM: tl.constexpr,
 ) -> None:
-    """Each span's sum over labels. With MAXIMUM, the best score, and in shifts its label."""
+    """Each span's sum over labels. With MAXIMUM, the best score, and in sums its label."""
     span, real = _spans(lengths, count, n, SPANS)
     largest = tl.full((SPANS,), NEVER, chart.dtype.element_ty)
     total, best = tl.zeros((SPANS,), chart.dtype.element_ty), tl.zeros((SPANS,), tl.int32)
@@ -58,18 +57,16 @@ def _reduce_labels(
             largest, total = accumulate(largest, total, terms, False)
     tl.store(chart + span, finish(largest, total, MAXIMUM), span < count)
     if MAXIMUM:
-        tl.store(shifts + span, tl.minimum(best, labels - 1), span < count)
+        tl.store(sums + span, tl.minimum(best, labels - 1), span < count)
     else:
-        tl.store(shifts + span, shift_for(largest), span < count)
-        tl.store(totals + span, total, span < count)
+        keep(sums, span, span < count, largest, total)
 
 
 @triton.jit(do_not_specialize=["count", "n"])
 def _label_marginals(
     scores: tl.tensor,
     lengths: tl.tensor,
-    shifts: tl.tensor,
-    totals: tl.tensor,
+    sums: tl.tensor,
     marginals: tl.tensor,
     gradient: tl.tensor,
     count: tl.tensor,
@@ -79,30 +76,27 @@ def _label_marginals(
     LABELS: tl.constexpr,
 ) -> None:
     span, real = _spans(lengths, count, n, SPANS)
-    shift, total = tl.load(shifts + span, real, 0.0), tl.load(totals + span, real, 0.0)
-    marginal = tl.load(marginals + span, real, 0.0)
     for first in range(0, labels, LABELS):
         label = first + tl.arange(0, LABELS)[:, None]
         place = span[None, :] * labels + label
-        shares = share(tl.load(scores + place, real & (label < labels), NEVER), shift, total)
-        tl.store(gradient + place, shares * marginal, (span < count) & (label < labels))
+        terms = tl.load(scores + place, real & (label < labels), NEVER)
+        flows = flow(terms, sums, marginals, span, real)
+        tl.store(gradient + place, flows, (span < count) & (label < labels))
 
 
 @triton.jit(do_not_specialize=["n"])
 def _inside(
     lengths: tl.tensor,
     chart: tl.tensor,
-    shifts: tl.tensor,
-    totals: tl.tensor,
+    sums: tl.tensor,
     roots: tl.tensor,
     n: tl.tensor,
     STARTS: tl.constexpr,
     SPLITS: tl.constexpr,
     MAXIMUM: tl.constexpr,
 ) -> None:
-    """Add each span's sum over splits. With MAXIMUM, its best split, whose place is in shifts."""
-    b = tl.program_id(0)
-    length, base = tl.load(lengths + b).to(tl.int32), b.to(tl.int64) * n * (n + 1)
+    """Add each span's sum over splits. With MAXIMUM, its best split, whose place is in sums."""
+    length, base = sentence(lengths, n * (n + 1))
     for width in range(2, length + 1):
         for first in range(0, length - width + 1, STARTS):
             i = first + tl.arange(0, STARTS)
@@ -125,36 +119,18 @@ def _inside(
             tl.debug_barrier()
             tl.store(chart + span, own + finish(largest, total, MAXIMUM), real)
             if MAXIMUM:
-                tl.store(shifts + span, tl.minimum(best, width - 1), real)
+                tl.store(sums + span, tl.minimum(best, width - 1), real)
             else:
-                tl.store(shifts + span, shift_for(largest), real)
-                tl.store(totals + span, total, real)
+                keep(sums, span, real, largest, total)
         tl.debug_barrier()
-    tl.store(roots + b, tl.load(chart + base + length))
-
-
-@triton.jit
-def _from_parents(
-    chart: tl.tensor,
-    shifts: tl.tensor,
-    totals: tl.tensor,
-    marginals: tl.tensor,
-    own: tl.tensor,
-    sibling: tl.tensor,
-    parent: tl.tensor,
-    real: tl.tensor,
-) -> tl.tensor:
-    terms = own + tl.load(chart + sibling, real, NEVER)
-    shares = share(terms, tl.load(shifts + parent, real, 0.0), tl.load(totals + parent, real, 0.0))
-    return shares * tl.load(marginals + parent, real, 0.0)
+    tl.store(roots + tl.program_id(0), tl.load(chart + base + length))
 
 
 @triton.jit(do_not_specialize=["n"])
 def _outside(
     lengths: tl.tensor,
     chart: tl.tensor,
-    shifts: tl.tensor,
-    totals: tl.tensor,
+    sums: tl.tensor,
     upstream: tl.tensor,
     marginals: tl.tensor,
     n: tl.tensor,
@@ -162,10 +138,9 @@ def _outside(
     SPLITS: tl.constexpr,
 ) -> None:
     """Each span gathers its marginal from its parents, so that no two threads add to one place."""
-    b = tl.program_id(0)
-    length, base = tl.load(lengths + b).to(tl.int32), b.to(tl.int64) * n * (n + 1)
+    length, base = sentence(lengths, n * (n + 1))
     parsed = tl.load(chart + base + length) != NEVER
-    tl.store(marginals + base + length, tl.where(parsed, tl.load(upstream + b), 0.0))
+    tl.store(marginals + base + length, tl.where(parsed, tl.load(upstream + tl.program_id(0)), 0.0))
     for spare in range(1, length):
         tl.debug_barrier()
         width = length - spare
@@ -178,12 +153,11 @@ def _outside(
             for offset in range(1, spare + 1, SPLITS):
                 k = offset + tl.arange(0, SPLITS)[:, None]  # the sibling's width
                 after, before = base + j * (n + 1) + j + k, base + (i - k) * (n + 1) + i
-                flows += _from_parents(
-                    chart, shifts, totals, marginals, own, after, span + k, j + k <= length
-                )
-                flows += _from_parents(
-                    chart, shifts, totals, marginals, own, before, before + width, real & (k <= i)
-                )
+                has_after, has_before = j + k <= length, real & (k <= i)
+                terms = own + tl.load(chart + after, has_after, NEVER)
+                flows += flow(terms, sums, marginals, span + k, has_after)
+                terms = own + tl.load(chart + before, has_before, NEVER)
+                flows += flow(terms, sums, marginals, before + width, has_before)
             tl.store(marginals + span, tl.sum(flows, 0), real)
 
 
@@ -197,9 +171,12 @@ def _mark_tree(
     n: tl.tensor,
     STARTS: tl.constexpr,
 ) -> None:
-    b = tl.program_id(0)
-    length, base = tl.load(lengths + b).to(tl.int32), b.to(tl.int64) * n * (n + 1)
-    tl.store(tree + base + length, tl.load(labels + base + length), tl.load(roots + b) > NEVER)
+    length, base = sentence(lengths, n * (n + 1))
+    tl.store(
+        tree + base + length,
+        tl.load(labels + base + length),
+        tl.load(roots + tl.program_id(0)) > NEVER,
+    )
     for spare in range(length - 1):
         tl.debug_barrier()
         width = length - spare
@@ -213,66 +190,33 @@ def _mark_tree(
             tl.store(tree + right, tl.load(labels + right, used), used)
 
 
-def _label_tiling(labels: int) -> dict[str, int]:
-    return {"SPANS": _SPANS, "LABELS": block(labels, _LABELS)}
+def _over_labels(kernel: Any, scores: Tensor, *arrays: Tensor, **flags: bool) -> None:
+    batch, n, ends, labels = scores.shape
+    count, tiling = batch * n * ends, {"SPANS": _SPANS, "LABELS": block(labels, _LABELS)}
+    grid = (triton.cdiv(count, _SPANS),)
+    launch(kernel, grid, scores, *arrays, count, n, labels, **tiling, **flags)
 
 
-def _chart_tiling() -> dict[str, int]:
-    # A width reads what the one before has just written, so loads must not be pipelined.
-    return {"STARTS": _STARTS, "SPLITS": _SPLITS, "num_warps": 8, "num_stages": 1}
-
-
-def _fill(
-    scores: Tensor, lengths: Tensor, maximum: bool
-) -> tuple[Tensor, Tensor, list[Tensor], list[Tensor]]:
-    """The roots' values, the chart, and the shifts and totals of labels and of splits."""
-    batch, n, _, labels = scores.shape
-    chart, roots = scores.new_empty(scores.shape[:3]), scores.new_empty(batch)
+def _fill(scores: Tensor, lengths: Tensor, maximum: bool) -> tuple[Tensor, ...]:
+    """The roots' values, the chart, and the sums (or the best) of labels and of splits."""
+    batch, n, ends, _ = scores.shape
+    chart, roots = scores.new_empty(batch, n, ends), scores.new_empty(batch)
     kept = torch.int32 if maximum else scores.dtype
-    by_label, by_split = ([torch.empty_like(chart, dtype=kept) for _ in range(2)] for _ in range(2))
-    count = chart.numel()
-    _reduce_labels[(triton.cdiv(count, _SPANS),)](
-        scores,
-        lengths,
-        chart,
-        *by_label,
-        count,
-        n,
-        labels,
-        MAXIMUM=maximum,
-        **_label_tiling(labels),
-    )
-    _inside[(batch,)](lengths, chart, *by_split, roots, n, MAXIMUM=maximum, **_chart_tiling())
+    by_label, by_split = (scores.new_empty(batch, n, ends, 2, dtype=kept) for _ in range(2))
+    _over_labels(_reduce_labels, scores, lengths, chart, by_label, MAXIMUM=maximum)
+    launch(_inside, (batch,), lengths, chart, by_split, roots, n, MAXIMUM=maximum, **_CHART_TILING)
     return roots, chart, by_label, by_split
 
 
 def forward(tree: Structure, scores: Tensor) -> tuple[Tensor, Backward]:
     scores, lengths = scores.contiguous(), tree.lengths
-    batch, n, _, labels = scores.shape
-    with torch.cuda.device_of(scores):
-        log_z, chart, by_label, by_split = _fill(scores, lengths, maximum=False)
+    log_z, chart, by_label, by_split = _fill(scores, lengths, maximum=False)
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> list[Tensor]:
-        marginals, gradient, count = (
-            torch.empty_like(chart),
-            torch.empty_like(scores),
-            chart.numel(),
-        )
-        with torch.cuda.device_of(scores):
-            _outside[(batch,)](
-                lengths, chart, *by_split, upstream.contiguous(), marginals, n, **_chart_tiling()
-            )
-            _label_marginals[(triton.cdiv(count, _SPANS),)](
-                scores,
-                lengths,
-                *by_label,
-                marginals,
-                gradient,
-                count,
-                n,
-                labels,
-                **_label_tiling(labels),
-            )
+        marginals, gradient = torch.empty_like(chart), torch.empty_like(scores)
+        arrays = lengths, chart, by_split, upstream.contiguous(), marginals
+        launch(_outside, (len(chart),), *arrays, chart.shape[1], **_CHART_TILING)
+        _over_labels(_label_marginals, scores, lengths, by_label, marginals, gradient)
         return [gradient]
 
     return log_z, backward
@@ -281,9 +225,6 @@ def forward(tree: Structure, scores: Tensor) -> tuple[Tensor, Backward]:
 def argmax(tree: Structure, scores: Tensor) -> Tensor:
     batch, n, ends, _ = scores.shape
     found = tree.lengths.new_full((batch, n, ends), -1)
-    with torch.cuda.device_of(scores):
-        roots, _, (labels, _), (splits, _) = _fill(scores.contiguous(), tree.lengths, maximum=True)
-        _mark_tree[(batch,)](
-            tree.lengths, roots, labels, splits, found, n, STARTS=_STARTS, num_stages=1
-        )
+    roots, _, labels, splits = _fill(scores.contiguous(), tree.lengths, maximum=True)
+    launch(_mark_tree, (batch,), tree.lengths, roots, labels, splits, found, n, STARTS=64)
     return found

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
-from .rules import Lexical, Rules
+from ..self_check import passes
+from .rules import Lexical, Rules, Words
 
 _BATCH_CELLS = 1 << 26
 
@@ -36,11 +37,33 @@ def cuda_devices(count: int) -> list[str]:
     return ["cuda", *(f"cuda:{index}" for index in range(count))] if count else []
 
 
+def device_tables(rules: Rules, device: str, maximum: bool) -> "DeviceTables | None":
+    """None if the CPU is to do the work: by choice, or as the kernels fail their self-check."""
+    if device == "cpu":
+        return None
+    require_gpu(device)
+    is_sound = passes(_check, "a grammar's bounds", device, maximum)
+    return DeviceTables(rules, device, maximum) if is_sound else None
+
+
+def _check(device: str, maximum: bool) -> None:
+    """Under S -> S S | A, with every weight 1/2, derivations are counted by Catalan numbers."""
+    half, n = np.log([0.5]), 4
+    rules = Rules(2, 0, np.array([[0, 0, 0]]), half, np.array([[0, 1]]), half)
+    words = Words.from_scores(np.tile([-np.inf, half[0]], (n, 1)))
+    _, tables = next(DeviceTables(rules, device, maximum)([words]))
+    trees = np.zeros(n) if maximum else np.log([1, 1, 2, 5])
+    start, end = np.triu_indices(n, 1, n + 1)
+    width = end - start
+    have = tables.inside[start, end, 0], tables.outside[start, end, 0]
+    want = trees[width - 1] + (3 * width - 1) * half, trees[n - width] + 3 * (n - width) * half
+    np.testing.assert_allclose(have, want, atol=1e-4)
+
+
 class DeviceTables:
     """Sums over derivations or, with `maximum`, the best of them."""
 
     def __init__(self, rules: Rules, device: str, maximum: bool) -> None:
-        require_gpu(device)
         from .triton import DeviceGrammar
 
         self._grammar = DeviceGrammar(rules, device, maximum=maximum)

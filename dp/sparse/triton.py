@@ -39,7 +39,7 @@ class BinaryTables(NamedTuple):
 
 
 class Charts(NamedTuple):
-    """A batch's inside scores, in the layout of ``grammar_triton_kernels``."""
+    """A batch's inside scores, in the layout of ``triton_kernels``."""
 
     lengths: Tensor
     n: int

@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from torch.testing import assert_close
 
 from parsegym import InputError, dp
 
+# A GPU path that gave way to the reference would pass every test.
+pytestmark = pytest.mark.filterwarnings("error:The Triton kernels")
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 LENGTHS = (4, 1, 3, 2)
 BATCH, N = len(LENGTHS), max(LENGTHS)
@@ -133,6 +136,31 @@ class Suite:
             np.testing.assert_allclose(have, [want[0], *want])
             assert len(set(filter(None, found[1:]))) == min(k, len(oracle.parts))
 
+    @pytest.mark.parametrize(
+        "regimes", ["mild mild", "forbidding mild", "extreme extreme", "hopeless forbidding"]
+    )
+    def test_kl_and_cross_entropy_match_enumeration(self, regimes):
+        tensors = [self.tensors(regime, seed) for seed, regime in enumerate(regimes.split(), 4)]
+        p, q = map(self.make, tensors)
+        want, entropies = [], []
+        for own, other in zip(*map(self.oracles, tensors), strict=True):
+            log_q = dict(zip(map(key, other.parts), other.scores - other.log_z, strict=True))
+            theirs = np.array([log_q.get(key(parts), -np.inf) for parts in own.parts])
+            want.append(np.inf if np.isinf(theirs).any() else -own.p @ theirs)
+            entropies.append(own.entropy)
+        same(p.cross_entropy(q), want)
+        same(p.kl(q), np.subtract(want, entropies))
+        same(p.kl(p), np.zeros(BATCH))
+
+    def test_kl_has_gradients_for_both(self):
+        both = [t.requires_grad_() for seed in (0, 1) for t in self.tensors(seed=seed)]
+
+        def divergences(*tensors):
+            p, q = self.make(tensors[: len(self.shapes)]), self.make(tensors[len(self.shapes) :])
+            return p.kl(q) + 2 * p.cross_entropy(q)
+
+        assert torch.autograd.gradcheck(divergences, both, fast_mode=True, nondet_tol=1e-10)
+
     def test_ties_give_whole_structures(self):
         structure = self.make([torch.zeros_like(t) for t in self.tensors()])
         for members in (structure.argmax(), *structure.topk(2).structures[:1]):
@@ -194,6 +222,7 @@ class Suite:
         for value in (
             structure.log_prob(samples),
             structure.entropy(),
+            structure.kl(self.make([t.flip(-1) for t in tensors])),
             structure.marginals().square(),
             structure.rsample(1, hard=True).square(),
         ):
@@ -215,6 +244,7 @@ class Suite:
             structure = self.make([t.requires_grad_() for t in tensors])
             best = structure.argmax()
             value = structure.log_prob(best) + structure.entropy()
+            value = value + structure.kl(self.make([t / 2 for t in tensors]))
             with torch.no_grad():
                 tuned = structure.marginals(), structure.entropy()
             return best, value, *tuned, *torch.autograd.grad(value.sum(), tensors)
@@ -255,6 +285,7 @@ class Suite:
                 structure.argmax(),
                 structure.topk(2),
                 structure.entropy(),
+                structure.kl(self.make(self.tensors(seed=1))),
             )
             structure.sample(1), structure.rsample(1)
             assert not any(t.requires_grad for t in tensors)
@@ -271,15 +302,68 @@ class Suite:
         assert_close(strided.marginals(), self.make(tensors).marginals())
         assert_close(strided.argmax(), self.make(tensors).argmax())
 
-    def test_nan_does_not_go_unnoticed(self):
-        tensors = self.tensors()
-        tensors[0][2, 0] = torch.nan
-        try:
-            log_z = self.make(tensors).log_partition()
-        except ValueError as error:
-            assert "NaN" in str(error)
-        else:
-            assert log_z.isnan().tolist() == [False, False, True, False]
+    @pytest.mark.parametrize("spoiler", [torch.nan, torch.inf])
+    def test_nan_does_not_go_unnoticed(self, spoiler):
+        clean = self.make(self.tensors())
+        best = clean.argmax()
+        for t in range(len(self.shapes)):
+            tensors = self.tensors()
+            tensors[t][(2, 0) if t in self.per_sentence else ...] = spoiler
+            structure = self.make(tensors)
+            for search in (
+                structure.argmax,
+                partial(structure.topk, 2),
+                partial(structure.sample, 1),
+            ):
+                with pytest.raises(ValueError, match="NaN"):
+                    search()
+            for method, *arguments in [
+                (structure.log_partition,),
+                (structure.marginals,),
+                (structure.entropy,),
+                (structure.rsample, 1),
+                (structure.log_prob, best),
+                (structure.kl, clean),
+                (clean.cross_entropy, structure),
+            ]:
+                try:
+                    result = method(*arguments)
+                except ValueError as error:
+                    assert "NaN" in str(error)
+                    continue
+                result = result[0] if method == structure.rsample else result
+                spoiled = result.reshape(BATCH, -1).isnan().any(1).tolist()
+                assert spoiled[2], (t, method)
+                assert sum(spoiled) == 1 or t not in self.per_sentence
+
+    def quantities(self, *tensors):
+        structure = self.make(tensors)
+        best, other = structure.argmax(), self.make([t / 2 for t in tensors])
+        values = structure.log_prob(best), structure.entropy(), structure.kl(other)
+        return sum(values).sum() + structure.marginals().square().sum(), best
+
+    def test_autocast_and_bfloat16_inputs_are_computed_in_float32(self):
+        halves = [t.bfloat16().requires_grad_() for t in self.tensors()]
+        with torch.autocast(self.device, torch.bfloat16):
+            have = self.quantities(*halves)
+            gradients = torch.autograd.grad(have[0], halves)
+        singles = [t.detach().float().requires_grad_() for t in halves]
+        assert_close(have, want := self.quantities(*singles))
+        for gradient, single in zip(gradients, torch.autograd.grad(want[0], singles), strict=True):
+            assert_close(gradient, single.bfloat16(), atol=0.05, rtol=0.02)
+
+    def test_torch_func(self):
+        tensors = [t.requires_grad_() for t in self.tensors()]
+        value, best = self.quantities(*tensors)
+        want = torch.autograd.grad(value, tensors), best
+        gradient = torch.func.grad(self.quantities, tuple(range(len(tensors))), has_aux=True)
+        assert_close(gradient(*tensors), want)
+        if self.has_fixed_shapes:
+            pairs = zip(self.tensors("forbidding"), tensors, strict=True)
+            gradients, bests = torch.vmap(gradient)(*map(torch.stack, pairs))
+            assert_close(([each[1] for each in gradients], bests[1]), want)
+
+    has_fixed_shapes = True
 
     def test_bad_input_is_named(self):
         tensors = self.tensors()
@@ -300,6 +384,10 @@ class Suite:
             structure.log_prob(structure.argmax()[:2])
         with pytest.raises(InputError, match=r"structures\[0, .*must be from -1 to"):
             structure.log_prob(structure.argmax() + 9)
+        with pytest.raises(InputError, match="other must have the same lengths"):
+            structure.kl(self.make(tensors, (4, 2, 3, 2)))
+        with pytest.raises(InputError, match="other is a Tensor"):
+            structure.cross_entropy(tensors[0])
         with pytest.raises(InputError, match="k is 0"):
             structure.topk(0)
         with pytest.raises(InputError, match="no backend 'jax'"):
@@ -448,6 +536,7 @@ class TestSparsePCFG(Suite):
     binary = ((0, 1, 2), (1, 3, 3), (0, 3, 1), (1, 1, 3), (2, 3, 3))
     unary = ((0, 1), (1, 2), (0, 2))
     shapes = ((BATCH, N, 4), (5,), (3,))
+    has_fixed_shapes = False
 
     def build(self, terminals, binary_logp, unary_logp, **options):
         binary, unary = np.array(self.binary), np.array(self.unary)

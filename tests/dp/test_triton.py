@@ -26,7 +26,8 @@ def test_kernels_match_the_reference_when_interpreted_and_compile_for_an_h100(tm
     run_checks(TRITON_INTERPRET="1", PARSEGYM_LAUNCHES=str(tmp_path / "launches"))
     launches = [json.loads(line) for line in (tmp_path / "launches").read_text().splitlines()]
     assert {module.removeprefix("parsegym.dp.") for module, *_ in launches} == {
-        "chain.triton",
+        "chain.triton_kernels",
+        "pcfg.dense_triton_kernels",
         "span_tree.triton",
         "sparse.triton_kernels",
     }

@@ -6,6 +6,7 @@ launch is written to the file that PARSEGYM_LAUNCHES names, to be compiled for a
 
 import json
 import os
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,16 @@ import torch
 from random_grammars import random_pcfg, random_sentences
 from torch.testing import assert_close
 
-from parsegym import Parser, dp
+from parsegym import InputError, Parser, dp
 from parsegym.agents import Priority
+from parsegym.dp import self_check, structure
 from parsegym.grammar import Grammar
 
 IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cpu:0" if IS_INTERPRETED else "cuda"
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning", "ignore::DeprecationWarning", "error:The Triton kernels"
+)
 regimes = pytest.mark.parametrize(
     ("deviation", "forbidden", "dtype"), [(1, 0, torch.float32), (300, 0.2, torch.float64)]
 )
@@ -74,10 +78,134 @@ def assert_like_the_reference(make, tensors):
 
 
 @regimes
-@pytest.mark.parametrize("labels", [3, 17, 150])
+@pytest.mark.parametrize("labels", [3, 150])
 def test_chains(deviation, forbidden, dtype, labels):
     tensors = scores(deviation, forbidden, dtype, (3, 5, labels), (labels, labels))
     assert_like_the_reference(lambda b: dp.LinearChain(*tensors, [5, 1, 3], backend=b), tensors)
+
+
+@regimes
+@pytest.mark.parametrize("labels", [17, 150])
+def test_a_chains_best_and_samples(deviation, forbidden, dtype, labels):
+    tensors = scores(deviation, forbidden, dtype, (2, 3, labels), (labels, labels))
+    have, want = (dp.LinearChain(*tensors, [3, 2], backend=b) for b in ("triton", "reference"))
+    assert_close(have.topk(3), want.topk(3))
+    seen = torch.nn.functional.one_hot(have.sample(2000) + 1, labels + 1)[..., 1:]
+    assert_close(seen.to(dtype).mean(0), want.marginals(), atol=0.06, rtol=0)
+
+
+@regimes
+@pytest.mark.parametrize(("widths", "labels"), [(1, 3), (3, 70), (11, 3)])
+def test_semi_markov_chains(deviation, forbidden, dtype, widths, labels):
+    n = widths + 2
+    tensors = scores(deviation, forbidden, dtype, (3, n, widths, labels), (labels, labels))
+    assert_like_the_reference(lambda b: dp.SemiMarkovChain(*tensors, [n, 1, 3], backend=b), tensors)
+
+
+@regimes
+@pytest.mark.parametrize(("n", "each", "parents", "symbols"), [(6, (), 2, 3), (3, (2,), 4, 35)])
+def test_dense_grammars(deviation, forbidden, dtype, n, each, parents, symbols):
+    shapes = (2, n, symbols), (*each, parents, symbols, symbols), (*each, symbols)
+    *given, spans = tensors = scores(
+        deviation, forbidden / 2, dtype, *shapes, (2, n, n + 1, symbols)
+    )
+    assert_like_the_reference(
+        lambda b: dp.DensePCFG(*given, [n, 1], spans=spans, backend=b), tensors
+    )
+
+
+@pytest.mark.skipif(IS_INTERPRETED, reason="too slow without a GPU")
+@regimes
+@pytest.mark.parametrize(
+    ("kind", "shapes"),
+    [
+        (dp.LinearChain, [(40, 60, 17), (17, 17)]),
+        (dp.LinearChain, [(8, 20, 50), (50, 50)]),
+        (dp.LinearChain, [(8, 20, 400), (400, 400)]),
+        (dp.LinearChain, [(3, 6, 1100), (1100, 1100)]),
+        (dp.LinearChain, [(3, 6, 1), (1, 1)]),
+        (dp.SemiMarkovChain, [(32, 30, 6, 17), (17, 17)]),
+        (dp.SpanTree, [(4, 80, 81, 70)]),
+        (dp.DensePCFG, [(4, 14, 90), (4, 30, 90, 90), (90,)]),
+        (dp.DensePCFG, [(5, 20, 40), (40, 40, 40), (40,)]),
+        (dp.DensePCFG, [(2, 1, 4), (1, 4, 4), (4,)]),
+    ],
+)
+def test_real_sizes_and_that_results_repeat(deviation, forbidden, dtype, kind, shapes):
+    tensors, (batch, n) = scores(deviation, forbidden / 4, dtype, *shapes), shapes[0][:2]
+    lengths = torch.linspace(n, 1, batch).long()
+    assert_like_the_reference(lambda b: kind(*tensors, lengths, backend=b), tensors)
+    first, *others = (
+        torch.autograd.grad(
+            kind(*tensors, lengths, backend="triton").log_partition().sum(), tensors
+        )
+        for _ in range(20)
+    )
+    assert_close(others, [first] * len(others), atol=0, rtol=0)
+
+
+KINDS = [dp.LinearChain, dp.SemiMarkovChain, dp.SpanTree, dp.DensePCFG, dp.SparsePCFG]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_self_check_passes_and_fails_once_a_kernel_is_wrong(kind, monkeypatch):
+    def passes():
+        self_check.passes.cache_clear()
+        arguments = kind.__name__, torch.device(DEVICE), kind, torch.float32
+        with torch.inference_mode():
+            return self_check.passes(structure.check_kernels, *arguments)
+
+    state = torch.get_rng_state()
+    assert passes()
+    assert torch.equal(torch.get_rng_state(), state)
+    with monkeypatch.context() as patch, pytest.warns(RuntimeWarning, match="failed their self"):
+        module = import_module(f"parsegym.dp.{kind._TUNED['triton']}")
+        forward = module.forward
+        patch.setattr(module, "forward", lambda own, p, *others: (
+            forward(own, p, *others)[0] + 0.1, forward(own, p, *others)[1]
+        ))  # fmt: skip
+        assert not passes()
+    self_check.passes.cache_clear()
+
+
+@pytest.mark.skipif(IS_INTERPRETED, reason="on the CPU the choice is not Triton")
+def test_a_failed_kernel_gives_way_to_the_reference(monkeypatch):
+    tensors = scores(1, 0, torch.float32, (2, 4, 3), (3, 3))
+    self_check.passes.cache_clear()
+    monkeypatch.setattr("parsegym.dp.chain.triton.launch", lambda *_, **__: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="LinearChain failed .* ZeroDivisionError"):
+        have = dp.LinearChain(*tensors).log_partition()
+    self_check.passes.cache_clear()
+    assert_close(have, dp.LinearChain(*tensors, backend="reference").log_partition())
+
+
+def test_failed_bounds_give_way_to_the_cpu(monkeypatch):
+    grammar, sentences = Grammar.from_nltk(random_pcfg(1)), random_sentences(1, count=4, longest=4)
+    self_check.passes.cache_clear()
+    monkeypatch.setattr("parsegym.dp.sparse.triton.DeviceGrammar._apply", lambda *_: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="bounds failed their self-check"):
+        have, want = (
+            Parser(grammar, search="astar", bounds="projected", device=device).analyse(sentences)
+            for device in (DEVICE, "cpu")
+        )
+    self_check.passes.cache_clear()
+    assert [each.logprob for each in have] == [each.logprob for each in want]
+
+
+@pytest.mark.parametrize("kind", KINDS[:4])
+@pytest.mark.parametrize("spoiler", [torch.nan, torch.inf])
+def test_nan_does_not_go_unnoticed(kind, spoiler):
+    def draw(*shape):
+        drawn = torch.randn(shape, device=DEVICE)
+        if shape[0] == 2:
+            drawn[1, 1, ..., 0] = spoiler
+        return drawn
+
+    spoiled = kind._example(draw, "triton")
+    assert spoiled.log_partition().isnan().tolist() == [False, True]
+    assert spoiled.marginals().flatten(1).isnan().any(1).tolist() == [False, True]
+    with pytest.raises(InputError, match="sentence 1 hold NaN"):
+        spoiled.argmax()
 
 
 @regimes
