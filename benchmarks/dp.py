@@ -1,16 +1,19 @@
 """Dynamic programs beside pytorch-crf, torch-struct and SuPar: same values, and how much faster.
 
-    python benchmarks/dp.py [--device cuda] [--grammar MODEL]
+    python benchmarks/dp.py [--device cuda] [--grammar MODEL] [--only chain crf ...]
 
 With a grammar, its inside and outside passes on a GPU are also timed against one CPU core.
 """
 
 import argparse
 import importlib.util
+import resource
 import sys
 import time
 import types
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import torch
 import torch_struct
@@ -19,6 +22,7 @@ import torchcrf
 from parsegym import dp
 
 BATCH = 32
+PARTS = ["chain", "crf", "many-labels", "semi-markov", "tree", "pcfg", "memory"]
 
 
 def supar_structs():
@@ -30,21 +34,29 @@ def supar_structs():
     return importlib.import_module("supar.structs")
 
 
-def milliseconds(run, device, budget=0.4):
-    """The best of at least three runs after a first: CPU time, or on a GPU elapsed time."""
+def milliseconds(runs, device, budget=0.25):
+    """Each run's result and best time: CPU time, or on a GPU elapsed time. They take turns."""
 
-    def now():
-        if device == "cpu":
-            return time.process_time()
-        torch.cuda.synchronize()
-        return time.perf_counter()
+    def timed(run):
+        clock, wait = time.process_time, lambda: None
+        if device != "cpu":
+            clock, wait = time.perf_counter, torch.cuda.synchronize
+        wait()
+        began = clock()
+        result = run()
+        wait()
+        return clock() - began, result
 
-    result, times = run(), []
-    while len(times) < 3 or sum(times) < budget:
-        began = now()
-        run()
-        times.append(now() - began)
-    return 1000 * min(times), result
+    firsts = [timed(run) for run in runs]
+    best = [first for first, _ in firsts]
+    for _ in range(3):
+        for index, run in enumerate(runs):
+            spent = 0
+            # A peer that takes seconds has no compiling to amortize, and runs once.
+            while spent < budget / 3 and (index == 0 or device != "cpu" or best[index] < 3):
+                seconds, _ = timed(run)
+                best[index], spent = min(best[index], seconds), spent + seconds
+    return [1000 * seconds for seconds in best], [result for _, result in firsts]
 
 
 def with_gradient(log_partition, *inputs):
@@ -57,12 +69,11 @@ def with_gradient(log_partition, *inputs):
 
 def compare(task, device, ours, **peers):
     """Print one row. A peer is a timed function, or that and what puts its result in our form."""
-    own_time, want = milliseconds(ours, device)
-    times = {}
-    for name, peer in peers.items():
-        run, convert = peer if isinstance(peer, tuple) else (peer, lambda result: result)
-        times[name], have = milliseconds(run, device)
+    pairs = [p if isinstance(p, tuple) else (p, lambda result: result) for p in peers.values()]
+    (own_time, *others), (want, *results) = milliseconds([ours, *(run for run, _ in pairs)], device)
+    for (_, convert), have in zip(pairs, results, strict=True):
         torch.testing.assert_close(convert(have), want, atol=2e-3, rtol=1e-3)
+    times = dict(zip(peers, others, strict=True))
     shown = ", ".join(f"{name} {value:.1f}" for name, value in times.items())
     print(
         f"| {task} | {own_time:.2f} | {shown} | {min(times.values()) / own_time:.1f} |", flush=True
@@ -113,6 +124,80 @@ def chains(labels, device, supar, n=30):
         **sums,
     )
     compare(f"{task}: Viterbi", device, lambda: ours().argmax(), **best)
+
+
+def crf_layers(device, labels=17, n=30):
+    """Both layers from one state dict, on sentences of 15 to 30 words."""
+    theirs, ours = torchcrf.CRF(labels).to(device), dp.CRF(labels).to(device)
+    ours.load_state_dict(theirs.state_dict())
+    emissions = torch.randn(n, BATCH, labels, device=device, requires_grad=True)
+    tags = torch.randint(labels, (n, BATCH), device=device)
+    mask = (torch.arange(n)[:, None] < torch.linspace(n, n // 2, BATCH)).to(device)
+    tasks = {
+        "loss and gradient": lambda crf: with_gradient(
+            lambda: crf(emissions, tags, mask), emissions, *crf.parameters()
+        ),
+        "decode": lambda crf: torch.no_grad()(lambda: crf.decode(emissions, mask)),
+    }
+    for name, task in tasks.items():
+        row = f"CRF layer, {labels} labels: {name}"
+        compare(row, device, task(ours), **{"pytorch-crf": task(theirs)})
+
+
+def beside_reference(task, device, make, method):
+    runs = [lambda backend=backend: method(make(backend)) for backend in ("auto", "reference")]
+    compare(task, device, runs[0], reference=runs[1])
+
+
+def many_labels(device, supar, labels=200, n=30):
+    emissions = torch.randn(BATCH, n, labels, device=device)
+    transitions = torch.randn(labels, labels, device=device)
+    chain, bordered = (
+        dp.LinearChain(emissions, transitions),
+        torch.nn.functional.pad(transitions, (0, 1, 0, 1)),
+    )
+    task = f"Chain, {labels} labels"
+    compare(
+        f"{task}: entropy",
+        device,
+        chain.entropy,
+        SuPar=torch.no_grad()(lambda: supar.LinearChainCRF(emissions, bordered).entropy),
+    )
+    compare(
+        f"{task}: scores of the 5 best",
+        device,
+        lambda: chain.topk(5).scores.T,
+        SuPar=torch.no_grad()(lambda: supar.LinearChainCRF(emissions, bordered).kmax(5)),
+    )
+
+
+def sampling_megabytes(labels=1000, n=30):
+    """In a new process: how far its peak memory rises, and to what."""
+    torch.set_num_threads(1)
+    dp.LinearChain(torch.randn(1, 2, 3), torch.randn(3, 3)).sample(1)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    dp.LinearChain(torch.randn(BATCH, n, labels), torch.randn(labels, labels)).sample(10)
+    after = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return (after - before) / 1024, after / 1024
+
+
+def semi_markov(device, n=30, widths=6, labels=17):
+    inputs = [
+        torch.randn(shape, device=device, requires_grad=True)
+        for shape in ((BATCH, n, widths, labels), (labels, labels))
+    ]
+
+    def make(backend):
+        return dp.SemiMarkovChain(*inputs, backend=backend)
+
+    task = "Semi-Markov chain"
+    beside_reference(
+        f"{task}: log Z and gradient",
+        device,
+        make,
+        lambda s: with_gradient(s.log_partition, *inputs)(),
+    )
+    beside_reference(f"{task}: best segments", device, make, lambda s: s.argmax())
 
 
 def span_trees(device, supar, n=40, labels=30):
@@ -169,7 +254,7 @@ def span_trees(device, supar, n=40, labels=30):
     )
 
 
-def dense_grammar(device, batch=4, n=15, phrases=30, tags=60):
+def dense_grammar(device, batch=BATCH, n=30, phrases=30, tags=60):
     terms, rules, roots = inputs = [
         torch.randn(batch, *shape, device=device, requires_grad=True)
         for shape in ((n, tags), (phrases, phrases + tags, phrases + tags), (phrases,))
@@ -180,7 +265,15 @@ def dense_grammar(device, batch=4, n=15, phrases=30, tags=60):
         words, tops = pad(terms, (phrases, 0), value=-torch.inf), pad(roots, (0, tags))
         return dp.DensePCFG(words, rules, tops, lengths).log_partition()
 
-    peer = with_gradient(lambda: torch_struct.SentCFG(inputs, lengths).partition, *inputs)
+    def peer():
+        # It holds a quarter of a gigabyte a sentence, and on a CPU is fastest with one at a time.
+        size, found = 1 if device == "cpu" else batch, []
+        for *own, sizes in zip(*(each.split(size) for each in (*inputs, lengths)), strict=True):
+            log_z = torch_struct.SentCFG(own, sizes).partition.sum()
+            found.append((log_z.detach()[None], *torch.autograd.grad(log_z, own)))
+        log_z, *gradients = map(torch.cat, zip(*found, strict=True))
+        return log_z.sum(), *gradients
+
     task = "Dense PCFG: log Z and gradient"
     compare(task, device, with_gradient(ours, *inputs), **{"torch-struct": peer})
 
@@ -226,21 +319,34 @@ def main():
     parser.add_argument("--grammar")
     parser.add_argument("--treebank", default="craft:dev")
     parser.add_argument("--labels", type=int, nargs="*", default=[17, 50, 400])
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     if options.grammar and options.device == "cpu":
         parser.error("--grammar compares a GPU with the CPU, so it needs --device cuda")
     warnings.filterwarnings("ignore", message=".*arg_constraints.*")
     torch.distributions.Distribution.set_default_validate_args(False)
     torch.set_num_threads(1)
-    torch.manual_seed(0)
     supar = supar_structs()
     print("| Task | parsegym, ms | Peers, ms | Times the fastest |\n|---|---|---|---|")
-    for labels in options.labels:
-        chains(labels, options.device, supar)
-    span_trees(options.device, supar)
-    dense_grammar(options.device)
+    device = options.device
+    rows = {
+        "chain": lambda: [chains(labels, device, supar) for labels in options.labels],
+        "crf": lambda: crf_layers(device),
+        "many-labels": lambda: many_labels(device, supar),
+        "semi-markov": lambda: semi_markov(device),
+        "tree": lambda: span_trees(device, supar),
+        "pcfg": lambda: dense_grammar(device),
+    }
+    for part, run in rows.items():
+        if part in options.only:
+            torch.manual_seed(0)
+            run()
     if options.grammar:
-        sparse_grammar(options.grammar, options.device, options.treebank)
+        sparse_grammar(options.grammar, device, options.treebank)
+    if "memory" in options.only and device == "cpu":
+        with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+            rise, peak = pool.submit(sampling_megabytes).result()
+        print(f"10 samples at 1,000 labels raise peak memory by {rise:.0f} MB, to {peak:.0f} MB.")
 
 
 if __name__ == "__main__":

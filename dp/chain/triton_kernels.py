@@ -210,11 +210,11 @@ def trace(
     t, label = length - 1, tl.zeros((), tl.int32)
     while t >= 0:
         row, following = (base + t) * labels, label
+        linked = tl.where(t < length - 1, labels, 0)
         best = tl.full((), NEVER, alpha.dtype.element_ty)
         for first in range(0, labels, SOURCES):
             i = first + tl.arange(0, SOURCES)
-            is_linked = (i < labels) & (t < length - 1)
-            ways = tl.load(transitions + i * labels + following, is_linked, 0.0)
+            ways = tl.load(transitions + i * labels + following, i < linked, 0.0)
             ways += tl.load(alpha + row + i, i < labels, NEVER)
             best, label = improve(best, label, ways, first)
         width = tl.zeros((), tl.int32)

@@ -185,7 +185,9 @@ def share_left(
             ways = tl.load(halves + sibling + child, real[:, None] & fits, NEVER) + score
             above = _at(b, pair // parents, j, n, symbols) + pair % parents
             flows += _from_parent(ways, below, marginals, above, fits)
-        rooted = tl.load(roots + b * symbols + symbol, real & (width == length), 0.0)
+        rooted = tl.load(
+            roots + b * symbols + symbol, symbol < tl.where(width == length, symbols, 0), 0.0
+        )
         tl.store(marginals + own + symbol, tl.sum(flows, 1) + rooted, real)
 
 
