@@ -1,6 +1,6 @@
 """Errors of randomized dynamic programs against top-K, after Fu, Cunningham and Lapata (2022).
 
-python benchmarks/randomized.py synthetic | grammar
+python benchmarks/randomized.py synthetic | peaked | grammar
 """
 
 import ctypes
@@ -98,6 +98,44 @@ def synthetic() -> None:
             )
 
 
+def rivals(slots, top):
+    return {
+        "Top-K": dp.StateSampler(slots, 0),
+        "With replacement": dp.StateSampler(top, slots - top),
+        "Without": dp.StateSampler(0, slots, replacement=False),
+    }
+
+
+def peaked() -> None:
+    """Mean squared errors of log Z at equal K, all with the local proposal, over 30 draws."""
+    states, ranges = 2000, (*RANGES, 60)
+    emissions, vectors = chain_problem(states)
+    emissions = torch.stack([rescaled(emissions[0], size) for size in ranges])
+    labels = torch.rand(states, 100).sum(1)
+    spans = torch.stack([rescaled(labels, size) for size in ranges])[:, None, None]
+    spans = spans.expand(-1, 5, 6, -1)
+    exact = dp.LinearChain(emissions, vectors @ vectors.T), dp.SpanTree(spans)
+    want = torch.stack([structure.log_partition() for structure in exact])
+    print(f"| K | Method | Chain, ranges {ranges} | Tree |\n" + "|---" * 4 + "|")
+    for slots in (20, 100):
+        for method, chooser in rivals(slots, slots // 2).items():
+            errors = [
+                torch.stack(
+                    [
+                        dp.RandomizedChain(
+                            emissions, (vectors, vectors), sampler=chooser
+                        ).log_partition(),
+                        dp.RandomizedSpanTree(spans, sampler=chooser).log_partition(),
+                    ]
+                )
+                - want
+                for _ in range(30 if chooser.sampled else 1)
+            ]
+            squares = torch.stack(errors).square().mean(0).tolist()
+            cells = (" / ".join(f"{e:.2g}" for e in each) for each in squares)
+            print(f"| {slots} | {method} | {' | '.join(cells)} |", flush=True)
+
+
 def latent_grammar() -> None:
     """Unary chains are folded into the rules below them, so that each span draws only once."""
     latent = grammar("5")
@@ -142,9 +180,11 @@ def latent_grammar() -> None:
     want, seconds, _ = cost(lambda: [latent.log_probability(words) for words, _, _ in problems])
     print(f"{len(problems)} sentences of 6 to 10 words; exact: {1e3 * seconds / len(want):.1f} ms")
     print("| Method | K | No parse, % | Median error | 10% to 90% | ms |\n" + "|---" * 6 + "|")
-    for slots, method in [(slots, method) for slots in (16, 32, 64) for method in ("Top-K", "RDP")]:
-        top = slots if method == "Top-K" else 3 * slots // 4
-        chooser, draws = dp.StateSampler(top, slots - top), 1 if method == "Top-K" else 3
+    runs = [
+        (slots, *rival) for slots in (16, 32) for rival in rivals(slots, 3 * slots // 4).items()
+    ]
+    for slots, method, chooser in runs:
+        draws = 3 if chooser.sampled else 1
         have, seconds, _ = cost(
             lambda chooser=chooser, draws=draws: [
                 dp.RandomizedPCFG(terminals, rules, roots, sampler=chooser, guide=guide)
@@ -166,4 +206,4 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
     with torch.no_grad():
-        {"synthetic": synthetic, "grammar": latent_grammar}[sys.argv[1]]()
+        {"synthetic": synthetic, "peaked": peaked, "grammar": latent_grammar}[sys.argv[1]]()

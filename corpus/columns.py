@@ -18,7 +18,7 @@ CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel
 
 _BLANKS = " \t\r\f\v"
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-_CONLLU_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
+CONLLU_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
 
 
 class Columns(NamedTuple):
@@ -29,19 +29,42 @@ class Columns(NamedTuple):
     comments: bool = False
 
 
+class Rows(NamedTuple):
+    """A sentence, and where in its file the tags are."""
+
+    tagged: Tagged
+    numbers: list[int]  # of the words' lines
+    tag_at: int  # from 0; `width` for a column that is still to be added
+    width: int
+    split: Splitter
+    is_conllu: bool
+    title_line: int = 0
+
+
 def parse_tagged(lines: Lines, file: StrPath, columns: Columns) -> Iterator[Tagged]:
-    """A file is CoNLL-U if its name says so, or if its first row is a first row of CoNLL-U."""
+    return (rows.tagged for rows in parse_rows(lines, file, columns))
+
+
+def parse_rows(
+    lines: Lines, file: StrPath, columns: Columns, untagged: bool = False, conllu: bool = False
+) -> Iterator[Rows]:
+    """A file is CoNLL-U if `conllu` or its name says so, or if its first row is that of CoNLL-U.
+
+    Args:
+        untagged: The tags are still to be written, by default in UPOS or in a new last column.
+    """
     lines = iter(lines)
     head = _up_to_a_row(lines)
     split = row_splitter(head[-1][1], file)
     titles = titles_in(split(head[-1][1]))
+    title_line = head[-1][0] if titles else 0
     if titles:
         head = [*head[:-1], *_up_to_a_row(lines)]
     first_row = "\t".join(split(head[-1][1])).strip(_BLANKS)
-    if suffix_of(file) == ".conllu" or _CONLLU_FIRST_ROW.fullmatch(first_row):
+    if conllu or suffix_of(file) == ".conllu" or CONLLU_FIRST_ROW.fullmatch(first_row):
         tabbed = split if split.separator else split._replace(separator="\t")
-        return _parse_conllu(chain(head, lines), file, columns, tabbed)
-    return _parse_columns(chain(head, lines), file, columns, titles)
+        return _parse_conllu(chain(head, lines), file, columns, tabbed, untagged)
+    return _parse_columns(chain(head, lines), file, columns, titles, title_line, untagged)
 
 
 def _up_to_a_row(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -55,18 +78,21 @@ def _up_to_a_row(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
 
 
 def _parse_conllu(
-    lines: Lines, file: StrPath, columns: Columns, split: Splitter
-) -> Iterator[Tagged]:
+    lines: Lines, file: StrPath, columns: Columns, split: Splitter, untagged: bool
+) -> Iterator[Rows]:
     word_at = _index(columns.word, 2, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
     tag_at = _index(columns.tag, 4, len(CONLLU_FIELDS), CONLLU_FIELDS, file)
+    if untagged and tag_at in (0, word_at):
+        raise InputError(f"tags cannot replace the {CONLLU_FIELDS[tag_at].upper()} column", file)
     sentence: Tagged = []
+    numbers: list[int] = []
     tags = set()
     for number, text in chain(lines, [(0, "")]):
         fields = split(text.lstrip(_BLANKS))
         if not fields:
             if sentence:
-                yield sentence
-                sentence = []
+                yield Rows(sentence, numbers, tag_at, len(CONLLU_FIELDS), split, True)
+                sentence, numbers = [], []
         elif not fields[0].startswith("#"):
             if len(fields) != len(CONLLU_FIELDS):
                 cause = f"found {len(fields)} tab-separated fields, where CoNLL-U has 10"
@@ -77,17 +103,24 @@ def _parse_conllu(
                 hint = "; is a blank line missing between sentences?" if fields[0] == "1" else ""
                 cause = f"the word id is {fields[0][:20]!r}, not {len(sentence) + 1}{hint}"
                 raise InputError(cause, file, number)
-            sentence.append(_pair(fields, word_at, tag_at, file, number))
+            sentence.append(_pair(fields, word_at, word_at if untagged else tag_at, file, number))
+            numbers.append(number)
             tags.add(sentence[-1][1])
-    if tags == {"_"}:
+    if tags == {"_"} and not untagged:
         cause = f"the {CONLLU_FIELDS[tag_at].upper()} column holds only _; choose another column"
         raise InputError(cause, file)
 
 
 def _parse_columns(
-    lines: Lines, file: StrPath, columns: Columns, titles: tuple[str, ...]
-) -> Iterator[Tagged]:
+    lines: Lines,
+    file: StrPath,
+    columns: Columns,
+    titles: tuple[str, ...],
+    title_line: int,
+    untagged: bool,
+) -> Iterator[Rows]:
     sentence: Tagged = []
+    numbers: list[int] = []
     width = first = word_at = tag_at = 0
     split, hint = row_splitter("", file), ""
     may_be_numbered = columns.word is None and not titles
@@ -103,26 +136,30 @@ def _parse_columns(
                 _refuse_numbering(sentence, file, first)
                 may_be_numbered = False
             if sentence:
-                yield sentence
-                sentence = []
+                yield Rows(sentence, numbers, tag_at, width, split, False, title_line)
+                sentence, numbers = [], []
             continue
         if not width:
             width = len(fields)
-            if width < 2:
+            if width < 2 and not untagged:
                 cause = "found 1 column; a row needs a word and a tag, with tabs or spaces between"
                 raise InputError(cause, file, number)
-            if titles and len(titles) != width:
+            if titles and len(titles) not in (width, width + untagged):
                 cause = f"found {width} columns, under {len(titles)} titles"
                 raise InputError(cause, file, number)
             usual_word, usual_tag = titled_columns(titles)
             word_at = _index(columns.word, usual_word, width, titles, file, number)
-            tag_at = _index(columns.tag, usual_tag, width, titles, file, number)
+            is_added = untagged and not str(columns.tag).startswith("-")
+            usual_tag = width + 1 if untagged else usual_tag
+            tag_at = _index(columns.tag, usual_tag, width + is_added, titles, file, number)
+            title_line *= len(titles) == width  # or the new column has its title already
             if word_at == tag_at:
                 raise InputError(f"column {tag_at + 1} cannot be both word and tag", file, number)
         if len(fields) != width:
             cause = f"found {len(fields)} {split.name}-separated columns; line {first} has {width}"
             raise InputError(cause + hint, file, number)
-        sentence.append(_pair(fields, word_at, tag_at, file, number))
+        sentence.append(_pair(fields, word_at, word_at if untagged else tag_at, file, number))
+        numbers.append(number)
 
 
 def _refuse_numbering(sentence: Tagged, file: StrPath, line: int) -> None:

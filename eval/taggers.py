@@ -1,7 +1,7 @@
 """Speed/accuracy curves for taggers."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +15,9 @@ from .measurement import Measurement
 from .timing import batches_by_length, timed
 
 
-def measure_tagger(tagger: TaggerI, gold: Sequence[Tagged], repeats: int = 1) -> Measurement:
+def measure_tagger(tagger: TaggerI, gold: Corpus, repeats: int = 1) -> Measurement:
     """Accuracy, or span F1 for entities, and CPU seconds from words to tags."""
+    gold = load_tagged(gold, only_words=False)
     sentences = [[word for word, _ in sentence] for sentence in gold]
     lengths = [len(words) for words in sentences]
     tagger.tag_sents(sentences[:2])  # compiles and loads what it needs, outside the time
@@ -57,7 +58,7 @@ def tagger_curve(
     }
     if not lines or not all(lines.values()):
         raise InputError("a curve needs at least one line, and each line at least one tagger")
-    gold, total = load_tagged(corpus), sum(map(len, lines.values()))
+    gold, total = load_tagged(corpus, only_words=False), sum(map(len, lines.values()))
     measured: list[Measurement] = []
     results: dict[str, Measurement | list[Measurement]] = {}
     for name, line in lines.items():

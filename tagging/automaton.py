@@ -1,6 +1,7 @@
 """Decoding for every tagger whose states are tag histories, exactly or within a beam."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..dp.automaton.kernels import (
     Arcs,
     AutomatonWork,
     automaton_forward,
+    automaton_forward_backward,
     automaton_viterbi,
     automaton_work,
     incoming_arcs,
@@ -31,6 +33,27 @@ class Automaton:
         self.weights = np.ascontiguousarray(scores[:, :-1], np.float32)
         self.final = np.ascontiguousarray(scores[:, -1], np.float32)
         self._is_chain = bool((self.next_state == self.next_state[0]).all())
+        self._constrained: dict[bytes, Automaton] = {}
+
+    @classmethod
+    def without_history(cls, tags: int) -> "Automaton":
+        return cls(np.zeros((1, tags), np.int32), np.zeros((1, tags + 1)))
+
+    def constrained(self, allowed: np.ndarray) -> "Automaton":
+        """With states that also know the last tag, so as to forbid what may not follow it.
+
+        Args:
+            allowed: (tags + 1, tags + 1) booleans, from and to; the last tag is a sentence's edge.
+        """
+        if (key := allowed.tobytes()) not in self._constrained:
+            size = len(allowed)
+            entered = self.next_state.astype(np.int64) * size + np.arange(size - 1)
+            pairs, number = np.unique(entered, return_inverse=True)
+            state, last = np.divmod(np.append(size - 1, pairs), size)
+            scores = np.column_stack([self.weights, self.final])[state]
+            next_state = number.reshape(entered.shape)[state] + 1
+            self._constrained[key] = Automaton(next_state, np.where(allowed[last], scores, -np.inf))
+        return self._constrained[key]
 
     @cached_property
     def _arcs(self) -> Arcs:
@@ -70,6 +93,19 @@ class Automaton:
         work = automaton_work(len(scores), self._arcs, weights.shape[1])
         prepare_automaton(self._arcs, weights, work)
         return automaton_forward(scores, self._arcs, weights, final, work)
+
+    def marginals(self, emissions: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+        """Each sentence's (words, tags) probabilities."""
+        scores, weights, final = (a.astype(float) for a in (emissions, self.weights, self.final))
+        work = automaton_work(int(np.diff(offsets).max()), self._arcs, weights.shape[1])
+        prepare_automaton(self._arcs, weights, work)
+        unused, found = (np.zeros_like(weights), np.zeros_like(final)), []
+        for start, end in pairwise(offsets.tolist()):
+            found.append(np.empty_like(sentence := scores[start:end]))
+            automaton_forward_backward(
+                sentence, self._arcs, weights, final, work, found[-1], *unused, 1.0
+            )
+        return found
 
 
 def checked_beam(beam: float | None) -> float | None:

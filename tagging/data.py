@@ -11,9 +11,10 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.saving import StrPath
 from ..corpus import read_tagged
+from .entities import scheme_to_keep
 
 Tagged = Sequence[tuple[str, str]]
-Corpus = StrPath | Iterable[Tagged]
+Corpus = StrPath | Iterable[Iterable[tuple[Any, str]]]
 Progress = Callable[[int, int], None]  # done, total
 
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
@@ -39,17 +40,19 @@ class Examples(NamedTuple):
     gold: np.ndarray  # int32 (tokens,), indices of `tags`
     tags: list[str]
     origin: dict[str, Any]  # for a saved tagger's record of how it was made
+    scheme: str | None  # of its entities
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Examples":
-        sentences = load_tagged(corpus)
+    def of(cls, corpus: Corpus, only_words: bool = True) -> "Examples":
+        sentences = load_tagged(corpus, only_words)
         text = Text.of([[word for word, _ in sentence] for sentence in sentences])
-        labels = [tag for sentence in sentences for _, tag in sentence]
+        sequences = [[tag for _, tag in sentence] for sentence in sentences]
+        labels = list(chain.from_iterable(sequences))
         tags = sorted(set(labels))
         origin: dict[str, Any] = {"sentences": len(sentences), "tokens": len(labels)}
         if isinstance(corpus, str | PathLike):
             origin["corpus"] = corpus_name(corpus)
-        return cls(text, Index(tags).known(labels), tags, origin)
+        return cls(text, Index(tags).known(labels), tags, origin, scheme_to_keep(sequences, tags))
 
     def tag_sequences(self) -> list[np.ndarray]:
         return np.split(self.gold, self.text.offsets[1:-1])
@@ -60,29 +63,33 @@ def corpus_name(source: StrPath) -> str:
     return Path(source).name if Path(source).exists() else str(source)
 
 
-def load_tagged(corpus: Corpus) -> list[Tagged]:
-    """The sentences that have words. A corpus with none is an error."""
+def load_tagged(corpus: Corpus, only_words: bool = True) -> list[Tagged]:
+    """The sentences that have tokens, which are words or else features. None is an error."""
     source = corpus if isinstance(corpus, str | PathLike) else None
     given: Any = corpus if source is None else read_tagged(source)
-    sentences = [sentence for sentence in given if len(sentence)]
+    listed = (each if isinstance(each, list) else list(each) for each in given)
+    sentences: list[Tagged] = [sentence for sentence in listed if sentence]
     if not sentences:
         raise InputError("there are no tagged sentences", source)
     for number, sentence in enumerate(sentences if source is None else (), 1):
         for pair in sentence:
             match pair:
-                case (str(), str()):
+                case (token, str()) if isinstance(token, str) or not only_words:
                     continue
-            raise InputError(f"Sentence {number} holds {pair!r}, not a (word, tag) of strings.")
+            wanted = (
+                "a (word, tag) of strings" if only_words else "a (word, tag) or (features, tag)"
+            )
+            raise InputError(f"Sentence {number} holds {pair!r:.200}, not {wanted}.")
     return sentences
 
 
 class Index:
     """Numbers strings. Treebanks' -LRB- and -RRB- also answer to the brackets that people type."""
 
-    def __init__(self, items: Iterable[str]) -> None:
+    def __init__(self, items: Iterable[str], escapes: dict[str, str] = _ESCAPES) -> None:
         self.items = list(dict.fromkeys(items))
         self.ids = {item: i for i, item in enumerate(self.items)}
-        for bracket, escape in _ESCAPES.items():
+        for bracket, escape in escapes.items():
             if escape in self.ids:
                 self.ids.setdefault(bracket, self.ids[escape])
 
@@ -95,7 +102,11 @@ class Index:
 
     def extended(self, items: Sequence[str]) -> tuple[np.ndarray, list[str]]:
         """Each item's id, numbering strangers on from the last id, and those strangers."""
-        ids, size = self.known(items), len(self.items)
+        try:
+            ids, size = self.known(items), len(self.items)
+        except TypeError as error:
+            cause = f"A word is a string ({error}). For your own features, use FeatureCRFTagger."
+            raise InputError(cause) from error
         places = np.flatnonzero(ids < 0)
         strangers: dict[str, int] = {}
         ids[places] = [

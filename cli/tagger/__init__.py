@@ -1,20 +1,15 @@
 """`parsegym tagger`: train, run, score and compare taggers."""
 
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
-from enum import StrEnum
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core import InputError
 from ..options import progress_bar
-from ..resuming import refuse_overwriting
+from .induce import induce
 from .options import (
     Architecture,
     Beam,
@@ -24,76 +19,24 @@ from .options import (
     DecoderName,
     Model,
     Rate,
+    Scheme,
     Steps,
     WordColumn,
     open_tagger,
     read_corpus,
 )
+from .tag import tag
 from .train import train
 
-app = typer.Typer(help="Train, run and compare taggers.", no_args_is_help=True)
-app.command()(train)
+if TYPE_CHECKING:
+    from ...tagging.scoring import EntityScores
 
-_SENTENCES_AT_ONCE = 2000
+app = typer.Typer(help="Train, run and compare taggers.", no_args_is_help=True)
+for command in (train, induce, tag):
+    app.command()(command)
+
 _BEAMS = (1, 2, 3, 5, 8)
 _STEPS = {"descent": (5, 10, 30), "warm-start": (2, 10)}
-
-
-class Format(StrEnum):
-    INLINE = "inline"
-    COLUMNS = "columns"
-
-
-@app.command()
-def tag(
-    model: Model,
-    file: Annotated[
-        str, typer.Argument(help="One tokenized sentence a line; - is standard input.")
-    ] = "-",
-    out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
-    layout: Annotated[
-        Format,
-        typer.Option(
-            "--format",
-            case_sensitive=False,
-            help="inline: word/TAG, a line for each line read. columns: word TAB tag, a line each.",
-        ),
-    ] = Format.INLINE,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="One JSON object a line, with words and tags.")
-    ] = False,
-    beam: Beam = None,
-    decoder: DecoderName = None,
-    architecture: Architecture = None,
-    steps: Steps = None,
-    rate: Rate = None,
-) -> None:
-    """Tag tokenized text."""
-    from ...corpus import read_text
-    from ...corpus.lines import writing
-
-    if as_json and layout is Format.COLUMNS:
-        raise InputError("--json and --format columns are two layouts; choose one.")
-    if out is not None:
-        refuse_overwriting(out, file, model)
-    tagger = open_tagger(model, beam, decoder, architecture, steps, rate)
-    sentences = read_text(file)
-    at_once = 1 if file == "-" and sys.stdin.isatty() else _SENTENCES_AT_ONCE
-    with writing(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        while batch := list(islice(sentences, at_once)):
-            stream.write("".join(_lines(tagger.tag_sents(batch), layout, as_json)).encode())
-            stream.flush()
-
-
-def _lines(tagged: list[list[tuple[str, str]]], layout: Format, as_json: bool) -> Iterator[str]:
-    for sentence in tagged:
-        if as_json:
-            words, tags = [word for word, _ in sentence], [tag for _, tag in sentence]
-            yield json.dumps({"words": words, "tags": tags}, ensure_ascii=False) + "\n"
-        elif layout is Format.INLINE:
-            yield " ".join(map("/".join, sentence)) + "\n"
-        else:
-            yield "".join(f"{word}\t{tag}\n" for word, tag in sentence) + "\n"
 
 
 @app.command()
@@ -103,6 +46,11 @@ def evaluate(
     column: Column = None,
     word_column: WordColumn = None,
     comments: Comments = False,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Drop entities that break the scheme; don't repair them."),
+    ] = False,
+    scheme: Scheme = None,
     beam: Beam = None,
     decoder: DecoderName = None,
     architecture: Architecture = None,
@@ -110,15 +58,23 @@ def evaluate(
     rate: Rate = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score a tagger: accuracy, span F1 for BIO and BIOES entities, and speed."""
+    """Score a tagger: accuracy, entity F1 in all and by type, and speed."""
     from ...tagging import evaluate_tagger
 
-    tagger = open_tagger(model, beam, decoder, architecture, steps, rate)
+    tagger = open_tagger(model, scheme, beam, decoder, architecture, steps, rate)
     gold = read_corpus(corpus, column, word_column, comments)
-    scores = evaluate_tagger(tagger, gold)
+    scores = evaluate_tagger(
+        tagger, gold, strict=strict, scheme=tagger.scheme if strict and scheme else None
+    )
     _warn_of_other_tags(model, tagger.tags, {tag for sentence in gold for _, tag in sentence})
     if as_json:
-        typer.echo(json.dumps(scores.to_json()))
+        by_type = {kind: each._asdict() for kind, each in scores.by_type.items()}
+        more = {
+            name: value
+            for name, value in (("scheme", scores.scheme), ("by_type", by_type))
+            if value
+        }
+        typer.echo(json.dumps(scores.to_json() | more))
         return
     for label, value in (
         ("Entity F1", scores.f1),
@@ -130,10 +86,24 @@ def evaluate(
     ):
         if value is not None:
             typer.echo(f"{label:<16}{value:6.2f}")
+    if scores.by_type:
+        _print_types(scores.by_type)
+    if scores.scheme:
+        typer.echo(f"Strict: entities that break {scores.scheme} were dropped")
     typer.echo(
         f"{scores.tokens:,} tokens in {scores.sentences:,} sentences, "
         f"{scores.tokens_per_second:,.0f} tokens a second"
     )
+
+
+def _print_types(by_type: "dict[str, EntityScores]") -> None:
+    width = max(4, *map(len, by_type))
+    titles = ["Matched", "Gold", "Predicted", "Precision", "Recall", "F1"]
+    typer.echo(f"\n{'Type':<{width}}" + "".join(f"{title:>11}" for title in titles))
+    for kind, scores in by_type.items():
+        cells = [*(f"{n:11,}" for n in scores[:3]), *(f"{share:11.2f}" for share in scores[3:])]
+        typer.echo(f"{kind or '-':<{width}}" + "".join(cells))
+    typer.echo()
 
 
 def _warn_of_other_tags(model: Path, own: list[str], gold: set[str]) -> None:
@@ -162,7 +132,6 @@ def curve(
     from nltk.tag import TaggerI
 
     from ...eval.taggers import tagger_curve
-    from ...tagging import load_tagger
     from ...tagging.data import corpus_name
 
     if out.is_file():
@@ -172,9 +141,10 @@ def curve(
     gold = read_corpus(corpus, column, word_column, comments)
     lines: dict[str, TaggerI | dict[str, TaggerI]] = {}
     for path in paths:
-        tagger, name = load_tagger(path), path.stem if distinct else str(path)
+        tagger, name = open_tagger(path), path.stem if distinct else str(path)
         _warn_of_other_tags(path, tagger.tags, {tag for sentence in gold for _, tag in sentence})
-        if not sweep or getattr(tagger, "arcs", None) == len(tagger.tags):
+        has_dial = hasattr(tagger, "with_beam") or hasattr(tagger, "with_decoder")
+        if not (sweep and has_dial) or getattr(tagger, "arcs", None) == len(tagger.tags):
             lines[name] = tagger
         elif hasattr(tagger, "with_beam"):
             lines[name] = {f"beam {beam}": tagger.with_beam(beam) for beam in _BEAMS}

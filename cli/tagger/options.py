@@ -29,6 +29,14 @@ Comments = Annotated[
     bool,
     option('Skip lines of a column file that start with "# ".', "Reading", False, "--comments"),
 ]
+Scheme = Annotated[
+    str | None,
+    option(
+        "The entity scheme to keep: IOB1, IOB2, IOE1, IOE2, BIOES, BILOU, BMES or none.",
+        "Decoding",
+        "the training data's",
+    ),
+]
 Beam = Annotated[
     float | None,
     option("HMM and CRF: drop what scores this far behind the best; inf is exact.", "Decoding"),
@@ -57,24 +65,29 @@ def read_corpus(
 
 def open_tagger(
     path: Path,
-    beam: float | None,
-    decoder: str | None,
-    architecture: str | None,
-    steps: int | None,
-    rate: float | None,
+    scheme: str | None = None,
+    beam: float | None = None,
+    decoder: str | None = None,
+    architecture: str | None = None,
+    steps: int | None = None,
+    rate: float | None = None,
 ) -> "Tagger":
-    from ...tagging import load_tagger
+    from ...tagging import FeatureCRFTagger, load_tagger
 
     tagger = load_tagger(path)
+    if isinstance(tagger, FeatureCRFTagger):
+        raise InputError("reads your own features and not words, so use it from Python", path)
+    if scheme is not None:
+        tagger = tagger.with_scheme(None if scheme.lower() == "none" else scheme)
     if beam is not None:
         if not hasattr(tagger, "with_beam"):
-            raise InputError("is a BiLSTM-CRF, which takes --decoder and not --beam", path)
+            if hasattr(tagger, "with_decoder"):
+                raise InputError("is a BiLSTM-CRF, which takes --decoder and not --beam", path)
+            raise InputError("is an induced HMM, which has no --beam", path)
         tagger = tagger.with_beam(beam)
     if (decoder, architecture, steps, rate) != (None,) * 4:
         if not hasattr(tagger, "with_decoder"):
-            raise InputError(
-                "is not a BiLSTM-CRF, so of the decoding options it takes --beam", path
-            )
+            raise InputError("is not a BiLSTM-CRF, so it has no --decoder or its options", path)
         if decoder is None:
             raise InputError("--architecture, --steps and --rate go with a --decoder.")
         kind = architecture and architecture.lower()

@@ -37,7 +37,7 @@ _LEARNING = ("dev", "epochs", "dropout")
 _TAKES = {
     Kind.HMM: ("order", "transitions", "emissions", "suffixes"),
     Kind.CRF: ("order", "features", "failure_arcs", *_LEARNING),
-    Kind.VOCRF: ("budget", "penalty", "features", "failure_arcs", *_LEARNING),
+    Kind.VOCRF: ("budget", "selection", "penalty", "features", "failure_arcs", *_LEARNING),
     Kind.BILSTM_CRF: ("embeddings", "characters", "hidden", "network", "local", *_LEARNING),
 }
 _DEFAULT_STATES = 50
@@ -71,6 +71,9 @@ def train(
     suffixes: Annotated[str | None, option("Smoothing for unknown words' endings.", _HMM)] = None,
     budget: Annotated[
         int | None, option("vocrf: the most arcs, states × tags.", _CRF, "50 × tags")
+    ] = None,
+    selection: Annotated[
+        str | None, option("vocrf: how states are chosen, saliency or lasso.", _CRF, "saliency")
     ] = None,
     penalty: Annotated[
         float | None, option("vocrf: the group lasso's weight, in place of a budget.", _CRF)

@@ -4,6 +4,7 @@ import csv
 import re
 from typing import NamedTuple
 
+from ...core.errors import InputError
 from ...core.saving import StrPath
 from ..lines import suffix_of
 
@@ -48,6 +49,24 @@ class Splitter(NamedTuple):
             return _SPACES.split(text.lstrip(_BLANKS), _MOST_COLUMNS)
         fields = text.split("\t", _MOST_COLUMNS)
         return [*map(_unquoted, fields)] if self.is_quoted and '"' in text else fields
+
+    def replacing(self, text: str, at: int, value: str) -> str:
+        """The row with one field changed, or added after the last, and all else as it was."""
+        if self.separator in (",", ";"):
+            field = rf'(?:"(?:[^"]|"")*+")?[^{self.separator}]*'
+        else:
+            field = r"[^\t]*" if self.separator else r"\S+"
+        if self.is_quoted and ('"' in value or self.separator in value):
+            value = '"' + value.replace('"', '""') + '"'
+        elif not re.fullmatch(field, value, re.ASCII):
+            raise InputError(f"{value!r} cannot be written in {self.name}-separated columns")
+        body = text.rstrip(_BLANKS + self.separator)
+        starts = rf"(?:^|(?<={self.separator}))" if self.separator else ""
+        spans = [found.span() for found in re.finditer(starts + field, body, re.ASCII)]
+        if at < len(spans):
+            return text[: spans[at][0]] + value + text[spans[at][1] :]
+        separator = self.separator or (" " if len(spans) > 1 else "\t")
+        return body + separator + value + text[len(body) :].removeprefix(separator)
 
 
 def row_splitter(first_row: str, file: StrPath) -> Splitter:

@@ -1,6 +1,7 @@
 """What the randomized dynamic programs share (Fu, Cunningham and Lapata 2022)."""
 
 from collections.abc import Callable
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -11,6 +12,17 @@ from ..structure import Structure
 from .proposals import Slots
 
 Scorer = Tensor | tuple[Tensor, ...] | Callable[..., Tensor]
+
+
+def refuse_nan(name: str, scores: Tensor, inside: Tensor | None = None) -> None:
+    """A draw could miss the state with a NaN, and hide it. `inside` leaves out the padding."""
+    tops = scores.detach().amax(-1)
+    if (tops if inside is None else tops[inside]).isnan().any():
+        raise InputError(f"{name} holds NaN.")
+
+
+def words_within(lengths: Tensor, n: int) -> Tensor:
+    return torch.arange(n, device=lengths.device) < lengths[:, None]
 
 
 class Blocks:
@@ -25,10 +37,12 @@ class Blocks:
         self.embeddings: Tensor | None = None
         if isinstance(scorer, Tensor):
             require_shape(name, scorer, **dict.fromkeys(members, states))
+            refuse_nan(name, scorer)
         elif isinstance(scorer, tuple) and len(scorer) == len(members):
             require_shape(f"{name}[0]", scorer[0], states=states, d=None)
             for index, table in enumerate(scorer):
                 require_shape(f"{name}[{index}]", table, states=states, d=scorer[0].shape[1])
+                refuse_nan(f"{name}[{index}]", table)
             self.embeddings = scorer[0]
         elif not callable(scorer):
             raise InputError(
@@ -96,6 +110,15 @@ class Randomized:
     ) -> Tensor:
         """Differentiable samples over all states; see the exact structures' ``rsample``."""
         return self._spread(self._reduced.rsample(k, temperature, hard, generator))
+
+    def cross_entropy(self, other: object) -> NoReturn:
+        """Refused, as is ``kl``: two draws hold different states, so either would be infinite."""
+        raise InputError(
+            f"A {type(self).__name__} has no kl or cross_entropy, as it visits only some states. "
+            "Use the exact structure."
+        )
+
+    kl = cross_entropy
 
     def _spread(self, by_slot: Tensor) -> Tensor:
         by_state = by_slot.new_zeros(*by_slot.shape[:-1], self._states)

@@ -14,7 +14,7 @@ from ..charts import (
 from ..checks import Integers, alike, checked_lengths, require_shape
 from ..semirings import Semiring
 from ..span_tree.tree import SpanTree
-from .base import Blocks, Randomized, Scorer
+from .base import Blocks, Randomized, Scorer, refuse_nan
 from .proposals import Slots, StateSampler
 
 
@@ -48,12 +48,14 @@ class RandomizedSpanTree(Randomized):
         require_chart("scores", spans, "labels" if embeddings is None else "d")
         batch, n, _, size = spans.shape
         lengths = checked_lengths(lengths, spans)
+        refuse_nan("scores", spans, spans_within(lengths, n))
         start, end = torch.triu_indices(n, n + 1, 1, device=spans.device)
         if embeddings is None:
             (spans,) = alike(scores=spans)
             local = spans.detach()[:, start, end] if sampler.is_local else spans.new_zeros(size)
         else:
             require_shape("the label embeddings", embeddings, labels=None, d=size)
+            refuse_nan("scores[1]", embeddings)
             spans, embeddings = alike(spans=spans, embeddings=embeddings)
             spans = spans.where(spans_within(lengths, n)[..., None], 0)
             local = spans.new_zeros(len(embeddings))
@@ -109,8 +111,7 @@ class RandomizedPCFG(Randomized):
         guide: the same shape, such as a coarser grammar's log posteriors. It changes no score.
 
     The local proposal uses ``guide``, or else ``terminals``, ``spans`` and ``roots``.
-    Takes O(n^3 K^3) time and
-    memory for K slots.
+    Takes O(n^3 K^3) time and memory for K slots.
     """
 
     def __init__(
@@ -138,6 +139,7 @@ class RandomizedPCFG(Randomized):
         own = spans[:, start, end]
         own[:, end == start + 1] += terminals
         own[torch.arange(batch, device=own.device), lengths - 1] += roots
+        refuse_nan("terminals, spans or roots", own, end <= lengths[:, None])
         if guide is not None:
             require_shape("guide", guide, batch=batch, n=n, **{"n + 1": n + 1}, symbols=symbols)
         local = own if guide is None else guide[:, start, end].to(own)

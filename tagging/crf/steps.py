@@ -14,7 +14,9 @@ _NEGLIGIBLE = 2e-3  # a tag whose marginal is this close to its target is left a
 
 
 class Encoded(NamedTuple):
-    rows: np.ndarray  # int32 (tokens, templates), rows of weights or -1
+    rows: np.ndarray  # int32 (occurrences of features,), rows of weights or -1
+    values: np.ndarray  # float32, theirs; or empty if all are 1
+    first: np.ndarray  # int64 (tokens + 1,), where each token's begin
     gold: np.ndarray  # int32 (tokens,)
     offsets: np.ndarray  # int64 (sentences + 1,)
 
@@ -28,15 +30,18 @@ class AdaGradState(NamedTuple):
 
 
 class StepWork(NamedTuple):
-    kept: np.ndarray  # int32 (n, templates + 1): how many features dropout left, then their rows
+    rows: np.ndarray  # uint32, of the sentence's features that dropout left
+    values: np.ndarray  # float32, theirs
+    first: np.ndarray  # uint32 (n + 1,), where each word's begin
     scores: np.ndarray  # float32 (tags,)
     emitted: np.ndarray  # float64 (n, tags)
     marginals: np.ndarray  # float64 (n, tags)
 
 
-def step_work(longest: int, templates: int, tags: int) -> StepWork:
-    kept = np.empty((longest, templates + 1), np.int32)
-    return StepWork(kept, np.empty(tags, np.float32), *np.empty((2, longest, tags)))
+def step_work(data: Encoded, tags: int) -> StepWork:
+    longest, room = np.diff(data.offsets).max(), np.diff(data.first[data.offsets]).max() + 1
+    kept = np.empty(room, np.uint32), np.ones(room, np.float32), np.zeros(longest + 1, np.uint32)
+    return StepWork(*kept, np.empty(tags, np.float32), *np.empty((2, longest, tags)))
 
 
 @vector_kernel
@@ -57,20 +62,21 @@ def learn_from(
     boost = 1 / (1 - learner.dropout)
     for sentence in sentences:
         start, end = data.offsets[sentence], data.offsets[sentence + 1]
-        n = end - start
+        n, count = end - start, 0
         for t in range(n):
-            count = 0
-            for row in data.rows[start + t]:
-                random = mix(random, 1)
-                work.kept[t, count + 1] = row
+            for place in range(data.first[start + t], data.first[start + t + 1]):
+                random, row = mix(random, 1), data.rows[np.uint64(place)]
+                work.rows[np.uint64(count)] = max(row, 0)
+                if len(data.values):
+                    work.values[count] = data.values[place]
                 count += (row >= 0) & (random >> np.uint64(48) >= threshold)
-            work.kept[t, 0] = count
+            work.first[t + 1] = count
             for tag in range(len(scores)):
                 scores[tag] = 0.0
-            for k in range(1, count + 1):
-                addend = weights[work.kept[t, k]]
+            for k in range(work.first[t], work.first[t + 1]):
+                addend, value = weights[work.rows[k]], work.values[k]
                 for tag in range(len(scores)):
-                    scores[tag] += addend[tag]
+                    scores[tag] += value * addend[tag]
             emitted = work.emitted[t]
             for tag in range(len(scores)):
                 emitted[tag] = scores[tag] * boost
@@ -87,9 +93,8 @@ def learn_from(
             marginals[t, data.gold[start + t]] -= 1
             for tag in range(len(scores)):
                 if abs(marginals[t, tag]) > _NEGLIGIBLE:
-                    gradient = np.float32(marginals[t, tag])
-                    step = np.float32(learner.rate) * gradient
-                    for k in range(1, work.kept[t, 0] + 1):
-                        row = np.uint32(work.kept[t, k])
+                    error, rate = np.float32(marginals[t, tag]), np.float32(learner.rate)
+                    for k in range(work.first[t], work.first[t + 1]):
+                        row, gradient = work.rows[k], error * work.values[k]
                         squares[row, tag] += gradient * gradient
-                        weights[row, tag] -= step / np.sqrt(squares[row, tag])
+                        weights[row, tag] -= rate * gradient / np.sqrt(squares[row, tag])

@@ -1,7 +1,7 @@
 """Training CRFs of fixed order, and learning a variable order with an active set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import inf
 from typing import Any
 
@@ -39,6 +39,8 @@ class CRFSettings:
         order: How many earlier tags a fixed-order CRF sees: 0, 1 or 2.
         budget: The most arcs, states × tags, that the model may have.
         penalty: The group lasso's weight for each sentence; more leaves fewer states.
+        selection: How a budget's states are chosen: by "saliency", which is the default, or by
+            the paper's group "lasso".
         features: "rich", or "basic" for less about the neighbouring words.
         rounds: How often the active set grows, which is also the longest history.
         epochs: Passes over the corpus once the states are chosen.
@@ -52,6 +54,7 @@ class CRFSettings:
     order: int = 1
     budget: int | None = None
     penalty: float | None = None
+    selection: str | None = None
     features: str = "rich"
     rounds: int = 3
     epochs: int = 10
@@ -67,6 +70,8 @@ class CRFSettings:
             ("order", self.order in (0, 1, 2), "0, 1 or 2"),
             ("penalty", self.penalty is None or 0 <= self.penalty < inf, "0 or more"),
             ("penalty", None in (self.penalty, self.budget), "left out when there is a budget"),
+            ("selection", self.selection in (None, "saliency", "lasso"), "saliency or lasso"),
+            ("selection", self.selection is None or self.budget is not None, "given with a budget"),
             ("features", self.features in features.TEMPLATES, "rich or basic"),
             ("rounds", self.rounds >= 1, "1 or more"),
             ("epochs", self.epochs >= 1, "1 or more"),
@@ -86,9 +91,18 @@ class CRFSettings:
     def passes(self) -> int:
         return self.epochs + self.variable * self.rounds
 
+    def given(self) -> dict[str, Any]:
+        """For a checkpoint's fingerprint, which must stay that of the first release's."""
+        return {k: v for k, v in asdict(self).items() if (k, v) != ("selection", None)}
 
-def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.ndarray, Encoded]:
-    """The keys of the features that are common enough, and each token's."""
+    def record(self) -> dict[str, Any]:
+        return self.given() | ({"order": None} if self.variable else {})
+
+
+def encode(
+    examples: Examples, words: Index, templates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of the features that are common enough, and their (tokens, templates) rows or -1."""
     text = examples.text
     keys = np.empty((len(templates), len(text.words)), np.uint64)
     hashes = features.describe(words.items)
@@ -101,7 +115,7 @@ def encode(examples: Examples, words: Index, templates: np.ndarray) -> tuple[np.
         )
         common.append(distinct[counts >= least])
     kept = np.concatenate(common)
-    return kept, Encoded(find_rows(key_table(kept), keys.T), examples.gold, text.offsets)
+    return kept, find_rows(key_table(kept), keys.T)
 
 
 class CRFTrainer:
@@ -149,9 +163,27 @@ class CRFTrainer:
 
     def _search(self) -> None:
         self._grow()
-        self._epoch(self._sparsifying_step)
-        alive = nonzero_groups(self.strings, self.histories.parent)
-        self._move_to([h for h, kept in zip(self.histories.items, alive, strict=True) if kept])
+        budget, items = self.settings.budget, self.histories.items
+        if budget is None or self.settings.selection == "lasso":
+            self._epoch(self._sparsifying_step)
+            alive = nonzero_groups(self.strings, self.histories.parent)
+            self._move_to([items[state] for state in np.flatnonzero(alive)])
+            return
+        self._epoch(self._adagrad_step)
+        self._move_to([items[state] for state in self._by_saliency()[: budget // self.tags]])
+        # Once word features have memorized the corpus, no new history has anything to explain.
+        self.learner.weights[:], self.strings[:] = 0, 0
+        self.learner.squares[:], self.squares[:] = _INITIAL_SQUARE, _INITIAL_SQUARE
+
+    def _by_saliency(self) -> np.ndarray:
+        """States by what the likelihood would lose with them; each comes after its prefixes.
+
+        That is weight² × curvature (LeCun, Denker and Solla 1990), for which AdaGrad's sums serve.
+        """
+        saliency = (self.strings**2 * (self.squares - _INITIAL_SQUARE)).sum(axis=1)
+        for state, parent in reversed(list(enumerate(self.histories.parent.tolist()))):
+            saliency[parent] = max(saliency[parent], saliency[state])
+        return np.argsort(-saliency, kind="stable")
 
     def _average(self, epochs: int, score: Score | None) -> None:
         latest = self.learner.weights, self.strings
@@ -211,7 +243,7 @@ class CRFTrainer:
         histories, lengths = self.histories, np.diff(self.data.offsets)
         weighted = self._occurrences() > 0 if self.settings.failure_arcs else None
         arcs = machine(histories, weighted)
-        work = step_work(lengths.max(), self.data.rows.shape[1], self.tags)
+        work = step_work(self.data, self.tags)
         sums = sum_work(lengths.max(), len(histories), self.tags)
         order = self.random.permutation(len(lengths))
         for first in range(0, len(order), _BATCH):

@@ -13,9 +13,10 @@ _USUAL_CUT = LONGEST_SUFFIX - 4  # most unknown words share about four letters w
 _RARE = 10  # words seen at most this often stand in for the unknown
 _VARIANT = "="  # marks a class of case variants; no kind of word has this letter
 _VARIANT_SHARE = 0.5
+WORD_KINDS = "UCadmp"
 
 
-def _kind(word: str) -> str:
+def word_kind(word: str) -> str:
     if word[:1].isupper():
         return "U" if word.isupper() else "C"
     if word.isalpha():
@@ -32,7 +33,7 @@ def _ending(word: str, kind: str) -> str:
 
 def classify(word: str, classes: dict[str, int]) -> int:
     """The one class of an unknown word."""
-    kind = _kind(word)
+    kind = word_kind(word)
     if (variant := classes.get(f"{word.lower()}{kind}{_VARIANT}")) is not None:
         return variant
     ending, cut = _ending(word, kind), _USUAL_CUT
@@ -48,7 +49,7 @@ def fit_classes(words: Sequence[str], seen: np.ndarray, method: Method) -> tuple
     """The classes and p(class | tag, unknown), (classes, tags), from (words, tags) counts."""
     totals = seen.sum(axis=1)
     rare = totals <= max(_RARE, totals.min())
-    endings = [_ending(word, _kind(word)) for word in words]
+    endings = [_ending(word, word_kind(word)) for word in words]
     rows, tags = np.nonzero(seen * rare[:, None])
     events = zip((tuple(endings[row]) for row in rows.tolist()), tags.tolist(), strict=True)
     model = method.fit(Counts(events, range(seen.shape[1])))
@@ -66,14 +67,14 @@ def fit_classes(words: Sequence[str], seen: np.ndarray, method: Method) -> tuple
     merged /= merged.sum(axis=1, keepdims=True)
     known = set(words)
     variants = {
-        word + _kind(form) + _VARIANT: (row, form)
+        word + word_kind(form) + _VARIANT: (row, form)
         for row, word in enumerate(folded.items)
         for form in (word, word.capitalize(), word.upper())
         if form not in known
     }
     if variants:
         by_ending = model.table(
-            [tuple(_ending(form, _kind(form))) for _, form in variants.values()]
+            [tuple(_ending(form, word_kind(form))) for _, form in variants.values()]
         )
         by_word = merged[[row for row, _ in variants.values()]]
         joint = np.vstack([joint, _VARIANT_SHARE * by_word + (1 - _VARIANT_SHARE) * by_ending])

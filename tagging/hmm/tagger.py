@@ -83,7 +83,8 @@ class HMMTagger(Tagger):
             }
         tables = {name: table.astype(np.float32, order="C") for name, table in tables.items()}
         made = examples.origin | {"order": order} | {k: str(v) for k, v in methods.items()}
-        return cls(examples.tags, words, classes, tables | {"next_state": next_state}, made)
+        tagger = cls(examples.tags, words, classes, tables | {"next_state": next_state}, made)
+        return tagger.with_scheme(examples.scheme)
 
     def with_beam(self, beam: float | None) -> "HMMTagger":
         """The same model, dropping what falls `beam` nats behind the best; None is exact."""
@@ -103,9 +104,11 @@ class HMMTagger(Tagger):
         rows[unknown] = classes[rows[unknown] - len(self._words)] + len(self._words)
         return rows
 
+    def _scores(self, text: Text) -> tuple[np.ndarray, Automaton]:
+        return self._emissions.take(self._rows(text.words), axis=0), self._automaton
+
     def _decode(self, text: Text) -> np.ndarray:
-        emissions = self._emissions.take(self._rows(text.words), axis=0)
-        return self._automaton.best(emissions, text.offsets, self.beam)
+        return self._automaton.best(self._scores(text)[0], text.offsets, self.beam)
 
     def _to_saved(self) -> Saved:
         return Saved(

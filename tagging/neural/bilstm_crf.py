@@ -1,6 +1,6 @@
 """The BiLSTM-CRF tagger and its choice of decoders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from ...core.errors import InputError
 from ...core.saving import Saved, StrPath, require
 from ...dp.chain.linear import LinearChain
 from ...nn.loop import seeded
-from ..data import Corpus, Examples, Index, Progress, Tagged, Text, corpus_name, load_tagged
+from ..automaton import Automaton
+from ..data import Corpus, Examples, Index, Progress, Text, corpus_name, load_tagged
 from ..scoring import evaluate_tagger
 from ..tagger import Tagger, saved_scores, saved_strings
 from .networks import ARCHITECTURES, UNSEEN, BiLSTM, WordEncoder, inside
@@ -77,6 +78,11 @@ class BiLSTMCRFTagger(Tagger):
         self._networks: dict[str, nn.Module] = {}
         self._decoder = DECODERS["viterbi"]
         self._known = self._encode(self._words.items)
+        steps = np.pad(energy.transitions.numpy(force=True), ((1, 0), (0, 1)))
+        self._chain = Automaton(
+            np.broadcast_to(np.arange(len(tags)) + 1, steps[:, 1:].shape), steps
+        )
+        self._unchained = Automaton.without_history(len(tags))
 
     @classmethod
     def train(
@@ -115,7 +121,7 @@ class BiLSTMCRFTagger(Tagger):
             return -LinearChain(*energy(vectors, batch.lengths)).log_prob(tags).sum()
 
         def build() -> "BiLSTMCRFTagger":
-            return cls(examples.tags, energy, chosen, made)
+            return cls(examples.tags, energy, chosen, made).with_scheme(examples.scheme)
 
         with seeded(chosen.seed), torch.enable_grad():
             energy = Energy(words, len(examples.tags), pretrained, chosen)
@@ -234,8 +240,9 @@ class BiLSTMCRFTagger(Tagger):
         return tagger
 
     @torch.no_grad()
-    def energies(self, tagged: Sequence[Tagged]) -> np.ndarray:
-        """Each tagging's negative score under the CRF. Viterbi's is the lowest."""
+    def energies(self, tagged: Iterable[Iterable[tuple[str, str]]]) -> np.ndarray:
+        """Each tagging's negative score under the CRF. Viterbi's is the lowest in the scheme."""
+        tagged = [list(sentence) for sentence in tagged]
         text = Text.of([[word for word, _ in sentence] for sentence in tagged])
         tags = torch.from_numpy(self._tag_ids([pair for s in tagged for pair in s])).long()
         energies = np.zeros(len(tagged))
@@ -272,27 +279,32 @@ class BiLSTMCRFTagger(Tagger):
             yield batch, vectors
 
     def _batch_tokens(self) -> int:
-        return 50_000  # enough for batches of like length
+        return min(50_000, 5_000_000 // len(self.tags))  # enough for batches of like length
+
+    def _decode(self, text: Text) -> np.ndarray:
+        scores, automaton = self._scores(text)
+        return automaton.best(scores, text.offsets, None)
 
     @torch.no_grad()
-    def _decode(self, text: Text) -> np.ndarray:
-        tags = torch.zeros(len(text.words), dtype=torch.long)
+    def _scores(self, text: Text) -> tuple[np.ndarray, Automaton]:
+        scores = torch.empty(len(text.words), len(self.tags))
         for batch, vectors in self._vectors(text):
             real = inside(batch.lengths, vectors.shape[1])
-            tags[batch.tokens[real]] = self._search(vectors, batch.lengths)[real]
-        return tags.numpy()
+            scores[batch.tokens[real]] = self._logits(vectors, batch.lengths)[real]
+        return scores.numpy(), self._chain if self._decoder.name == "viterbi" else self._unchained
 
-    def _search(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+    def _logits(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """Viterbi's emissions, or the scores from which another decoder picks word by word."""
         name, key, steps, rate = self._decoder
         if name in ("network", "local"):
-            return self._networks[key](vectors, lengths).argmax(dim=2)
+            return self._networks[key](vectors, lengths)
         chain = self._energy(vectors, lengths)
         if name == "viterbi":
-            return LinearChain(*chain).argmax()
+            return chain.emissions
         if name == "tailored":
-            return tailor(self._networks[key], vectors, chain, steps, rate).argmax(dim=2)
+            return tailor(self._networks[key], vectors, chain, steps, rate)
         start = self._networks[key](vectors, lengths) if key else cold_start(chain)
-        return descend(chain, start, steps, rate).argmax(dim=2)
+        return descend(chain, start, steps, rate)
 
     def _to_saved(self) -> Saved:
         arrays = {

@@ -1,7 +1,10 @@
 import json
+import os
+import select
+import threading
 
 import pytest
-from toy_tagging import english, write_columns
+from toy_tagging import english, words_of, write_columns
 from typer.testing import CliRunner
 
 from parsegym import InputError
@@ -56,11 +59,99 @@ def test_tag_keeps_lines_aligned_in_every_layout(folder, tmp_path):
     assert list(read_tagged(tmp_path / "out.gz")) == want
 
 
+CONLLU = """# sent_id = 1
+1-2\tthecan\t_\t_\t_\t_\t_\t_\t_\t_
+1\tthe\tthe\t{}\tDT\t_\t2\tdet\t_\tSpaceAfter=No
+2\tcan\tcan\t{}\tNN\t_\t3\tnsubj\t_\t_
+2.1\tdid\tdo\tAUX\t_\t_\t_\t_\t3:aux\t_
+3\tsaw\tsee\t{}\tVBD\t_\t0\troot\t_\t_
+
+
+# the end
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "layout"),
+    [
+        ("a.conllu", "", CONLLU),
+        ("a.txt", "", CONLLU),
+        ("a.conll", "--column 2", "-DOCSTART- X X\n\nthe  {} O\ncan  {}   O \nsaw {} O\n"),
+        (
+            "a.dat",
+            "--input columns --column 3 --word-column 2",
+            "7\tthe\t{}\n8\tcan\t{}\n9\tsaw\t{}\n",
+        ),
+        ("a.csv", "--column pos", 'Word,POS,Note\nthe,{},"a,"" b"\n"can",{},c\nsaw,{},d\n,,\n'),
+    ],
+)
+def test_only_the_chosen_column_changes(folder, tmp_path, name, options, layout):
+    (tmp_path / name).write_bytes(layout.format(*"___").replace("\n", "\r\n").encode())
+    result = run("tag", tmp_path / name, "--model", folder / "crf", *options.split())
+    assert result.stdout == layout.format("DET", "NOUN", "VERB")
+
+
+def test_a_column_file_gains_a_column(folder, tmp_path):
+    model = ["--model", folder / "crf", "--input", "columns"]
+    assert (
+        run("tag", *model, text="the\ndog\n\nwalked").stdout
+        == "the\tDET\ndog\tNOUN\n\nwalked\tVERB\n"
+    )
+    titles, row = run("tag", *model, "--marginals", text="word tag\nwalked X").stdout.splitlines()
+    assert titles == "word tag predicted probability" and row.startswith("walked X VERB 0.9")
+    for name in "ab":
+        (tmp_path / name).write_text("walked")
+    assert run("tag", tmp_path, *model).stdout == "walked\tVERB\n\nwalked\tVERB\n"
+
+
+def test_marginals_in_every_layout(folder):
+    tag, text = ["tag", "--model", folder / "crf", "--marginals"], "the can saw"
+    want = load_tagger(folder / "crf").marginals([text.split()])[0].max(axis=1)
+    shares = json.loads(run(*tag, "--json", text=text).stdout)["marginals"]
+    assert [next(iter(each.values())) for each in shares] == pytest.approx(want, abs=1e-6)
+    assert run(*tag, text=text).stdout.startswith(f"the/DET/{want[0]:.4f} can/")
+    assert f"SpaceAfter=No|TagProb={want[0]:.4f}\n" in run(*tag, text=CONLLU.format(*"___")).stdout
+    rows = run(*tag, "--format", "conllu", "--column", "xpos", text=text).stdout.split("\n")
+    assert rows[2:] == [f"3\tsaw\t_\t_\tVERB\t_\t_\t_\t_\tTagProb={want[2]:.4f}", "", ""]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("sentence", ["walked\n", "1\twalked" + "\t_" * 8 + "\n\n"])
+def test_a_sentence_is_answered_while_the_pipe_is_open(folder, tmp_path, sentence):
+    for name in ("in", "out"):
+        os.mkfifo(tmp_path / name)
+    arguments = ["tag", tmp_path / "in", "--model", folder / "crf", "--out", tmp_path / "out"]
+    command = threading.Thread(target=run, args=arguments, daemon=True)
+    command.start()
+    answers = os.open(tmp_path / "out", os.O_RDONLY | os.O_NONBLOCK)
+    with (tmp_path / "in").open("w") as pipe:
+        for _ in range(2):
+            print(sentence, end="", file=pipe, flush=True)
+            assert select.select([answers], [], [], 120)[0] and b"VERB" in os.read(answers, 999)
+    command.join()
+    os.close(answers)
+
+
+def test_induce_makes_a_tagger_from_plain_text(folder, tmp_path):
+    (text := tmp_path / "text").write_text("\n".join(map(" ".join, words_of(english(200)))))
+    options = ["--states", 32, "--slots", 4, "--width", 12, "--tags", folder / "test.tsv"]
+    printed = run("induce", text, "--out", tmp_path / "hmm", "--dev", text, *options).stdout
+    assert printed == f"Perplexity {load_tagger(tmp_path / 'hmm').perplexity(text):.2f}\n"
+    scores = run("evaluate", folder / "train.tsv", "--model", tmp_path / "hmm", "--json").stdout
+    assert json.loads(scores)["accuracy"] > 80
+
+
 def test_a_chosen_column_of_entities_is_scored_by_spans(tmp_path):
     (tmp_path / "ner").write_text("New B-LOC NNP\nYork E-LOC NNP\nsleeps O VBZ\n\n" * 5)
     run("train", tmp_path / "ner", "--column", 2, "--kind", "hmm", "--out", tmp_path / "tagger")
     evaluate = ["evaluate", tmp_path / "ner", "--model", tmp_path / "tagger"]
-    assert "Entity F1       100.00" in run(*evaluate, "--column", 2).stdout
+    printed = run(*evaluate, "--column", 2, "--strict").stdout
+    assert "Entity F1       100.00" in printed and "break BIOES" in printed
+    assert "LOC 5 5 5 100.00 100.00 100.00" in " ".join(printed.split())
+    assert json.loads(run(*evaluate, "--column", 2, "--json").stdout)["by_type"]["LOC"]["gold"] == 5
+    tag = ["tag", "--model", tmp_path / "tagger"]
+    assert run(*tag, text="York").stdout == "York/O\n"
+    assert run(*tag, "--scheme", "none", text="York").stdout != "York/O\n"
     assert "another --column" in run(*evaluate).stderr
 
 
@@ -82,6 +173,13 @@ def test_curve_sweeps_beams_and_decoders(folder, tmp_path):
         ("train train.tsv --out new --kind bilstm-crf --local gru", "cnn, bilstm or seq2seq"),
         ("train train.tsv --out train.tsv", "is an input"),
         ("train absent.tsv --out new", "absent.tsv: no such file"),
+        ("tag train.tsv --model crf --column 1", "both word and tag"),
+        ("tag train.tsv --model crf --column 4", "choose 1 to 3"),
+        ("tag train.tsv --model crf --input conllu", "CoNLL-U has 10"),
+        ("tag train.tsv --model crf --input text --word-column 2", "give --input columns"),
+        ("tag train.tsv --model crf --json --column 2", "no choice"),
+        ("tag train.tsv --model crf --scheme bio", "None of the labels"),
+        ("induce train.tsv --out new --inference exact", "past the cap of 64 MB"),
         ("evaluate test.tsv --model test.tsv", "not saved by parsegym"),
         ("evaluate test.tsv --model hmm --decoder network", "not a BiLSTM-CRF"),
         ("evaluate test.tsv --model bilstm-crf --beam 3", "takes --decoder"),

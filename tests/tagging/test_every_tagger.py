@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,33 @@ def test_a_sentence_is_tagged_alike_alone_and_in_any_batch(tagger):
     assert tagged == [tagger.tag(tuple(words)) for words in sentences]
     assert tagged[::-1] == tagger.tag_sents(sentences[::-1])
     assert tagger.tag_sents([]) == []
+
+
+def test_marginals_are_distributions_that_favour_the_tags_given(tagger):
+    sentences = [[], *words_of(english(5, seed=1)), []]
+    for shares, tagged in zip(
+        tagger.marginals(sentences), tagger.tag_sents(sentences), strict=True
+    ):
+        np.testing.assert_allclose(shares.sum(axis=1), 1)
+        assert [tagger.tags[at] for at in shares.argmax(axis=1)] == [tag for _, tag in tagged]
+    assert tagger.marginals([[]])[0].shape == (0, 4)
+
+
+def test_any_iterable_serves(tagger):
+    def lazily(sentences):
+        return (iter(sentence) for sentence in sentences)
+
+    gold = english(9, seed=1)
+    assert tagger.accuracy(lazily(gold)) == 1
+    assert tagging.evaluate_tagger(tagger, lazily(gold)).tokens == sum(map(len, gold))
+    assert len(tagger.marginals(lazily(words_of(gold)))) == 9
+    assert HMMTagger.train(lazily(gold)).made["sentences"] == 9
+
+
+def test_threads_may_share_a_tagger(tagger):
+    texts = [words_of(english(300, seed)) for seed in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert [*pool.map(tagger.tag_sents, texts)] == [*map(tagger.tag_sents, texts)]
 
 
 def test_a_very_long_sentence(tagger):

@@ -128,3 +128,87 @@ def test_wrong_settings_are_named():
         dp.StateSampler(0, 0)
     with pytest.raises(InputError, match="needs a prior"):
         dp.RandomizedChain(*tensors("chain"), sampler=dp.StateSampler(1, 1, "global"))
+
+
+@pytest.mark.parametrize("top", [0, 1])
+@pytest.mark.parametrize("spread", [0.0, 1.0, 500.0])
+def test_without_replacement_each_states_weight_is_one_on_average(top, spread, monkeypatch):
+    nodes, scores = 20_000, spread * normal(7)
+    scores[2] = -math.inf
+    grid = (torch.arange(nodes, dtype=torch.float64)[:, None] + 0.5) / nodes
+    monkeypatch.setattr(proposals, "_CPU_ELEMENTS", 7 * nodes)
+    monkeypatch.setattr(torch, "rand", lambda *shape, **keywords: grid)
+    sampler = dp.StateSampler(top, 3 - top, uniform_share=0.2, replacement=False)
+    states, log_weights = sampler.draw((nodes,), scores, None)
+    assert (states.diff() > 0).all()
+    means = states.flatten().bincount(log_weights.exp().flatten()) / nodes
+    assert_close(means, torch.ones_like(scores), atol=1e-3, rtol=0)
+
+
+@kinds
+def test_without_replacement_z_is_unbiased(kind):
+    _, exact, randomized, _ = KINDS[kind]
+    first, *others = tensors(kind)
+    generator = torch.Generator().manual_seed(0)
+    sampler = dp.StateSampler(0, 2, uniform_share=0.3, generator=generator, replacement=False)
+    many = randomized(first.expand(20_000, *first.shape[1:]), *others, sampler=sampler)
+    ratios = (many.log_partition() - exact(first, *others).log_partition()).exp()
+    assert 0 < ratios.std() < 2 and ratios.mean().item() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("spread", [1, 4, 10])
+def test_without_replacement_beats_top_k_and_a_fixed_split_flat_or_peaked(spread):
+    emissions, transitions = spread * normal(40, 6, 300), 0.3 * normal(300, 300)
+    want = dp.LinearChain(emissions, transitions).log_partition()
+
+    def error(*counts, **keywords):
+        sampler = dp.StateSampler(*counts, generator=torch.Generator().manual_seed(0), **keywords)
+        have = dp.RandomizedChain(emissions, transitions, sampler=sampler).log_partition()
+        return (have - want).square().mean()
+
+    assert error(0, 10, replacement=False) < min(error(10, 0), error(5, 5))
+
+
+def test_a_chain_of_embeddings_has_the_exact_ones_gradients():
+    inputs = [normal(*shape, seed=len(shape)).requires_grad_() for shape in ((3, 4, 2), (5, 2))]
+    inputs.append(
+        normal(5, 5).masked_fill(torch.eye(5, dtype=torch.bool), -math.inf).requires_grad_()
+    )
+    words, states, steps = inputs
+    have = dp.RandomizedChain((words, states), steps, [4, 1, 2], sampler=dp.StateSampler(5, 0))
+    want = dp.LinearChain(words @ states.T, steps, [4, 1, 2])
+    assert_close(
+        *(torch.autograd.grad(each.log_partition(), inputs, normal(3)) for each in (have, want))
+    )
+
+
+@kinds
+def test_nan_is_refused_even_where_no_draw_would_meet_it(kind):
+    for index in range(len(KINDS[kind][0])):
+        scores = tensors(kind)
+        scores[index][..., -1] = math.nan
+        with pytest.raises(InputError, match="NaN"):
+            KINDS[kind][2](*scores, sampler=dp.StateSampler(1, 0, "uniform"))
+
+
+def test_nan_in_padding_is_ignored_and_from_a_function_is_passed_on():
+    emissions, transitions = tensors("chain")
+    emissions[:, 2], sampler = math.nan, dp.StateSampler(0, 2, replacement=False)
+    assert (
+        dp.RandomizedChain(emissions, transitions, [2], sampler=sampler).log_partition().isfinite()
+    )
+    spoiled = dp.RandomizedChain(
+        emissions,
+        lambda a, b: (a[..., None] + b[..., None, :]).double() * math.nan,
+        [2],
+        sampler=sampler,
+    )
+    assert spoiled.log_partition().isnan()
+
+
+@kinds
+def test_divergences_are_refused(kind):
+    structure = KINDS[kind][2](*tensors(kind), sampler=dp.StateSampler(1, 1))
+    for method in (structure.kl, structure.cross_entropy):
+        with pytest.raises(InputError, match="exact structure"):
+            method(structure)

@@ -23,8 +23,9 @@ def test_only_a_second_order_crf_sees_two_tags_back():
 
 
 @pytest.mark.parametrize("failure_arcs", [False, True])
-def test_a_variable_order_crf_finds_the_histories_that_matter(failure_arcs):
-    reached, tagger = accuracy(budget=21, epochs=30, failure_arcs=failure_arcs)
+@pytest.mark.parametrize("selection", [None, "lasso"])
+def test_a_variable_order_crf_finds_the_histories_that_matter(failure_arcs, selection):
+    reached, tagger = accuracy(budget=21, epochs=30, selection=selection, failure_arcs=failure_arcs)
     assert reached == 100 and tagger.arcs <= 21
     assert {("A", "GAP"), ("B", "GAP")} & set(tagger.histories)
 
@@ -87,6 +88,7 @@ def test_a_seed_fixes_the_model():
         ({"order": 3}, "order is 3"),
         ({"budget": 3}, "from 4, one arc for each tag"),
         ({"budget": 40, "penalty": 1}, "left out when there is a budget"),
+        ({"selection": "lasso"}, "given with a budget"),
         ({"dropout": 1}, "dropout is 1"),
         ({"features": "all"}, "rich or basic"),
     ],

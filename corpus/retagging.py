@@ -1,0 +1,89 @@
+"""Writing tags into a CoNLL-U or column file, and leaving the rest of it as it was."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from ..core.saving import StrPath
+from .columns import CONLLU_FIELDS, CONLLU_FIRST_ROW, Columns, Lines, Rows, parse_rows
+from .lines import suffix_of
+
+_SUFFIXES = (".conllu", ".conll", ".tsv", ".csv", ".iob", ".iob2", ".bio")
+_CONLLU_COMMENT = re.compile(r"# ?(sent_id ?=|text ?=|newdoc( id|$)|newpar( id|$)|global\.columns)")
+_MISC, _PROBABILITY = CONLLU_FIELDS.index("misc"), "TagProb="
+
+
+class Block(NamedTuple):
+    """Lines of a file, by number, up to the end of a sentence; or those after the last."""
+
+    lines: dict[int, str]
+    rows: Rows | None
+
+    @property
+    def words(self) -> list[str]:
+        return [word for word, _ in self.rows.tagged] if self.rows else []
+
+    def retagged(self, tags: Sequence[str], probabilities: Sequence[float] | None = None) -> str:
+        """The probabilities go in CoNLL-U's MISC, or in one more column."""
+        lines, rows = dict(self.lines), self.rows
+        if rows is not None:
+            replacing, added = rows.split.replacing, max(rows.width, rows.tag_at + 1)
+            if rows.title_line in lines and rows.tag_at == rows.width:
+                lines[rows.title_line] = replacing(lines[rows.title_line], rows.width, "predicted")
+            for number, tag in zip(rows.numbers, tags, strict=True):
+                lines[number] = replacing(
+                    lines[number].lstrip("\t" * rows.is_conllu), rows.tag_at, tag
+                )
+            if probabilities is not None and rows.title_line in lines:
+                lines[rows.title_line] = replacing(lines[rows.title_line], added, "probability")
+            for number, share in zip(rows.numbers, probabilities or (), strict=False):
+                at, value = added, f"{share:.4f}"
+                if rows.is_conllu:
+                    notes = rows.split(lines[number])[_MISC].split("|")
+                    kept = [n for n in notes if n != "_" and not n.startswith(_PROBABILITY)]
+                    at, value = _MISC, "|".join([*kept, _PROBABILITY + value])
+                lines[number] = replacing(lines[number], at, value)
+        return "".join(f"{text}\n" for text in lines.values())
+
+
+def holds_rows(lines: Lines, file: StrPath) -> tuple[bool, Lines]:
+    """Whether the name or the first line is that of CoNLL-U or columns; and the same lines."""
+    lines = iter(lines)
+    head = next(lines, None)
+    if head is None:
+        return False, ()
+    is_conllu = _CONLLU_COMMENT.match(head[1]) or CONLLU_FIRST_ROW.fullmatch(head[1])
+    return suffix_of(file) in _SUFFIXES or bool(is_conllu), chain([head], lines)
+
+
+def blocks_of(
+    lines: Lines, file: StrPath, columns: Columns, conllu: bool, field: str | None = None
+) -> Iterator[Block]:
+    """Every line is in one block, which comes as soon as its sentence has ended.
+
+    Args:
+        field: The one to write in CoNLL-U, if `columns` names none and it is not UPOS.
+    """
+    pending: dict[int, str] = {}
+
+    def recorded() -> Lines:
+        for number, text in lines:
+            pending[number] = text
+            yield number, text
+
+    for rows in parse_rows(recorded(), file, columns, untagged=True, conllu=conllu):
+        if rows.is_conllu and field and columns.tag is None:
+            rows = rows._replace(tag_at=CONLLU_FIELDS.index(field))
+        block = Block(dict(pending), rows)
+        pending.clear()
+        yield block
+    if pending:
+        yield Block(pending, None)
+
+
+def conllu_block(words: Sequence[str], column: int | str | None) -> Block:
+    """A new CoNLL-U sentence of these words."""
+    rows = [f"{number}\t{word}" + "\t_" * 8 for number, word in enumerate(words, 1)]
+    lines = enumerate([*rows, ""] if rows else [], 1)
+    return next(blocks_of(lines, "--format conllu", Columns(column), True), Block({}, None))
