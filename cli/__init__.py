@@ -8,6 +8,7 @@ import typer
 
 from ..core import InputError
 from . import tagger
+from .common.reading import with_encoding, with_summary
 from .curve import curve
 from .demo import demo
 from .distill import distill
@@ -15,7 +16,6 @@ from .evaluate import evaluate
 from .grammar import grammar
 from .inspect import inspect
 from .parse import parse
-from .reading import with_encoding, with_summary
 from .score import score
 from .trace import trace
 from .train import train
@@ -38,7 +38,7 @@ app.add_typer(tagger.app, name="tagger")
 
 @app.callback()
 def _before_any_command() -> None:
-    from .compiling import announce_compiling
+    from .common.compiling import announce_compiling
 
     announce_compiling()
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.distributed import process_group
-from .launch import together
-from .options import Code, Jobs, Limit, Treebank, progress_bar
-from .user_code import import_code
+from .common.launch import together
+from .common.options import Code, Jobs, Limit, Treebank, progress_bar
+from .common.user_code import import_code
 
 if TYPE_CHECKING:
     from ..eval import Curve

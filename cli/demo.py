@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from .common.options import Seed, progress_bar
 from .curve import save_curve
-from .options import Seed, progress_bar
 
 _ALPHAS = (0.03, 0.01, 0.001, 0.0001)
 _MAX_LENGTH = 40

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from .launch import refuse_launch
-from .options import Code, Resume, Seed, progress_bar
-from .resuming import resumable
-from .user_code import import_code
+from .common.launch import refuse_launch
+from .common.options import Code, Resume, Seed, progress_bar
+from .common.resuming import resumable
+from .common.user_code import import_code
 
 
 def distill(

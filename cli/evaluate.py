@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.distributed import process_group
-from .launch import together
-from .options import (
+from .common.launch import together
+from .common.options import (
     Code,
     Device,
     Effort,
@@ -24,7 +24,7 @@ from .options import (
     open_parser,
     progress_bar,
 )
-from .user_code import import_code
+from .common.user_code import import_code
 
 if TYPE_CHECKING:
     from ..agents import Parser

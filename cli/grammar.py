@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .conventions import (
+from .common.conventions import (
     DropLabels,
     EmptyTags,
     EmptyWords,
@@ -17,9 +17,9 @@ from .conventions import (
     Terminals,
     conventions_from,
 )
-from .launch import refuse_launch
-from .options import Resume, Seed, Treebank, progress_bar
-from .resuming import resumable
+from .common.launch import refuse_launch
+from .common.options import Resume, Seed, Treebank, progress_bar
+from .common.resuming import resumable
 
 
 def grammar(

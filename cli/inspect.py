@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..core import InputError
-from .conventions import (
+from .common.conventions import (
     DropLabels,
     EmptyTags,
     EmptyWords,
@@ -16,7 +16,7 @@ from .conventions import (
     Terminals,
     conventions_from,
 )
-from .options import Treebank
+from .common.options import Treebank
 
 _COMMONEST = 10
 _DRAWN_WORDS = 60

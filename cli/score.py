@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .conventions import (
+from .common.conventions import (
     DropLabels,
     EmptyTags,
     EmptyWords,

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from .options import Code, Effort, Model, SearchOptions, open_parser
-from .resuming import refuse_overwriting
-from .user_code import import_code
+from .common.options import Code, Effort, Model, SearchOptions, open_parser
+from .common.resuming import refuse_overwriting
+from .common.user_code import import_code
 
 
 def trace(

@@ -10,10 +10,10 @@ import typer
 
 from ..core import InputError
 from ..core.distributed import process_group
-from .launch import refuse_launch, together
-from .options import Code, Jobs, Model, Resume, Seed, Treebank, progress_bar
-from .resuming import resumable
-from .user_code import import_code
+from .common.launch import refuse_launch, together
+from .common.options import Code, Jobs, Model, Resume, Seed, Treebank, progress_bar
+from .common.resuming import resumable
+from .common.user_code import import_code
 
 if TYPE_CHECKING:
     from ..agents import Epoch, Report

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...core import InputError
-from ..options import progress_bar
+from ..common.options import progress_bar
 from .induce import induce
 from .options import (
     Architecture,

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from ...core import InputError
-from ..launch import refuse_launch
-from ..options import Resume, progress_bar
-from ..resuming import resumable
+from ..common.launch import refuse_launch
+from ..common.options import Resume, progress_bar
+from ..common.resuming import resumable
 from .options import Column, Comments, WordColumn, read_corpus
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...core import InputError
-from ..resuming import refuse_overwriting
+from ..common.resuming import refuse_overwriting
 from .options import (
     Architecture,
     Beam,

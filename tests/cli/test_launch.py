@@ -10,7 +10,7 @@ from processes import finish, started, two_ranks, wait_for
 
 from parsegym import Parser
 from parsegym.cli import main
-from parsegym.cli.launch import together
+from parsegym.cli.common.launch import together
 from parsegym.corpus import read_text
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -51,7 +51,7 @@ def test_a_group_sums_a_network_s_gradients(tmp_path):
     program = f"""
 import sys
 sys.path.append({str(Path(__file__).parents[1])!r})
-from parsegym.cli.launch import together
+from parsegym.cli.common.launch import together
 from distributed_work import fit_span_table
 sys.exit(together(lambda: fit_span_table({ranks!r}), 1))"""
     run_on_ranks(prelude=program)

@@ -154,7 +154,7 @@ def test_a_second_run_is_refused_and_ctrl_c_stops_busy_workers(tmp_path, capfd):
     (tmp_path / "text").write_text("Rain fell .\n" * 900 + ("dog " * 450 + "\n") * 3000)
     command = ["parse", tmp_path / "text", "--out", tmp_path / "out", "--resume", "--jobs", 2]
     command += ["--model", RELEASED / "latent.grammar", "--search", "ucs", "--batch-size", 900]
-    prelude = f"{CTRL_C}; from parsegym.cli import parse_output; parse_output.DELAY = 0"
+    prelude = f"{CTRL_C}; from parsegym.cli.parse import output; output.DELAY = 0"
     with started(*command, prelude=prelude, start_new_session=True) as process:
         wait_for(tmp_path / "out.checkpoint", process)
         assert main([*map(str, command)]) == 2

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nltk import Tree
 
 from parsegym.agents.parser.raw_text import split_raw, splits_hyphens
-from parsegym.cli.sentences import raw_sentences
+from parsegym.cli.parse.sentences import raw_sentences
 from parsegym.corpus.raw import sentences as splitter
 from parsegym.grammar import induce
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from ..corpus import Conventions
+    from ...corpus import Conventions
 
 
 def _option(meaning: str, default: str) -> typer.models.OptionInfo:
@@ -39,7 +39,7 @@ LemmaMark = Annotated[
 
 def conventions_from(*values: str | None) -> "Conventions":
     """The options' values, in the order of the fields of `Conventions`."""
-    from ..corpus import Conventions
+    from ...corpus import Conventions
 
     given = zip(fields(Conventions), values, strict=True)
     return Conventions(**{field.name: value for field, value in given if value is not None})

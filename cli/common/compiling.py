@@ -3,7 +3,7 @@
 import sys
 from functools import cache
 
-from ..core.numba_compat import event
+from ...core.numba_compat import event
 
 
 class _Notice(event.Listener):

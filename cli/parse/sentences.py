@@ -12,8 +12,8 @@ class Sentence(NamedTuple):
 
 def raw_sentences(source: str, split_hyphens: bool) -> Iterator[Sentence]:
     """Offsets count characters from the start of each file, with each line end as one."""
-    from ..corpus.lines import files_in, read_lines
-    from ..corpus.raw.sentences import stream_sentences
+    from ...corpus.lines import files_in, read_lines
+    from ...corpus.raw.sentences import stream_sentences
 
     for file in files_in(source):
         name = None if file == source else str(file)

@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..core import InputError
-from ..core.distributed import ProcessGroup, using_group
+from ...core import InputError
+from ...core.distributed import ProcessGroup, using_group
 from .user_code import IMPORTED
 from .workers import WORKER_DIED, become_worker, one_thread_each, starting_workers
 
@@ -37,8 +37,6 @@ def together(work: Callable[[], None], jobs: int, source: str = "", device: str 
     if is_launched():
         if jobs > 1:
             raise InputError("--jobs is not for torchrun, which takes --nproc-per-node")
-        pass
-
         with joined(device) as ranks, using_group(ranks):
             work()
     elif jobs > 1:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core import InputError
-from ..core.batching import may_wait, ready_batches
-from ..core.distributed import ProcessGroup, process_group, using_group
-from .launch import is_launched, together
-from .options import (
+from ...core import InputError
+from ...core.batching import may_wait, ready_batches
+from ...core.distributed import ProcessGroup, process_group, using_group
+from ..common.launch import is_launched, together
+from ..common.options import (
     Code,
     Device,
     Effort,
@@ -27,14 +27,14 @@ from .options import (
     Tagger,
     open_parser,
 )
-from .parse_format import Format
-from .resuming import resumable
+from ..common.resuming import resumable
+from ..common.user_code import IMPORTED, import_code
+from ..common.workers import in_order, over_ranks
+from .format import Format
 from .sentences import Sentence, raw_sentences
-from .user_code import IMPORTED, import_code
-from .workers import in_order, over_ranks
 
 if TYPE_CHECKING:
-    from ..agents import Parser
+    from ...agents import Parser
 
 _Spread = Callable[[Iterator[list[Sentence] | None]], Iterator[tuple[bytes, Counter[str]]]]
 _Parsed = Iterator[tuple[list[Sentence], bytes, Counter[str]]]
@@ -138,7 +138,7 @@ def parse(
             if out is None or checkpoint is None:
                 statuses = _stream(parsed, out)
             else:
-                from .parse_output import GrowingOutput
+                from .output import GrowingOutput
 
                 shape = form if form.phrases or kbest else as_json  # as older checkpoints have it
                 run = _run(model, [tagger, heads], search, settings, effort, raw, max_length, shape)
@@ -152,8 +152,8 @@ def parse(
 
 
 def _read(file: str, raw: bool, parser: "Parser") -> Iterator[Sentence]:
-    from ..agents.parser.raw_text import splits_hyphens
-    from ..corpus import read_text
+    from ...agents.parser.raw_text import splits_hyphens
+    from ...corpus import read_text
 
     if raw:
         return raw_sentences(file, splits_hyphens(parser.grammar()))
@@ -181,7 +181,7 @@ def _parsed(batches: Iterator[list[Sentence]], spread: _Spread) -> _Parsed:
 
 
 def _stream(parsed: _Parsed, out: Path | None) -> Counter[str]:
-    from ..corpus.lines import writing
+    from ...corpus.lines import writing
 
     statuses: Counter[str] = Counter()
     with nullcontext(sys.stdout.buffer) if out is None else writing(out) as stream:
@@ -193,8 +193,8 @@ def _stream(parsed: _Parsed, out: Path | None) -> Counter[str]:
 
 
 def _run(model: str, others: list[str | Path | None], *settings: object) -> str:
-    from ..core.checkpoint import fingerprint
-    from ..core.saving import BUNDLED
+    from ...core.checkpoint import fingerprint
+    from ...core.saving import BUNDLED
 
     files = [Path(BUNDLED.get(model, model)), *map(Path, filter(None, others)), *IMPORTED]
     return fingerprint([sha256(file.read_bytes()).hexdigest() for file in files], settings)

@@ -7,7 +7,7 @@ from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from typing import Any
 
-from ..core import InputError
+from ...core import InputError
 
 IMPORTED: list[Path] = []  # for worker processes to import too
 

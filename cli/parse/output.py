@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO, Any
 from zlib import crc32
 
-from ..core import InputError
-from ..core.checkpoint import Checkpoint
-from ..core.saving import naming_full_disk, sync
-from ..corpus.lines import is_gzip
+from ...core import InputError
+from ...core.checkpoint import Checkpoint
+from ...core.saving import naming_full_disk, sync
+from ...corpus.lines import is_gzip
 from .sentences import Sentence
 
 DELAY = 2.0  # seconds; a shorter job is simply run again

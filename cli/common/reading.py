@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.distributed import process_group
+from ...core.distributed import process_group
 
 Command = Callable[..., None]
 Encoding = Annotated[
@@ -41,7 +41,7 @@ def with_encoding(command: Command) -> Command:
 
 @contextmanager
 def _default_encoding(encoding: str) -> Iterator[None]:
-    from ..corpus.lines import ENCODING_VARIABLE, require_encoding
+    from ...corpus.lines import ENCODING_VARIABLE, require_encoding
 
     before = os.environ.get(ENCODING_VARIABLE)
     os.environ[ENCODING_VARIABLE] = require_encoding(encoding)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .sentences import Sentence
 
 if TYPE_CHECKING:
-    from ..agents import Analysis
-    from ..grammar import Grammar
+    from ...agents import Analysis
+    from ...grammar import Grammar
 
 _FLAT_WORDS = 10_000  # to make nodes for at once
 
@@ -26,8 +26,8 @@ class Format(NamedTuple):
         """The same for a flat tree, which is never built: it could have millions of nodes."""
         from nltk import Tree
 
-        from ..agents import Analysis
-        from ..corpus import format_tree
+        from ...agents import Analysis
+        from ...corpus import format_tree
 
         distinct, written = list(dict.fromkeys(sentence.words)), {}
         for first in range(0, len(distinct), _FLAT_WORDS):
@@ -62,7 +62,7 @@ class Format(NamedTuple):
 
 
 def _tree(analysis: "Analysis") -> str | None:
-    from ..corpus import format_tree
+    from ...corpus import format_tree
 
     return None if analysis.tree is None else format_tree(analysis.tree)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
-from ..core.distributed import ProcessGroup
+from ...core.distributed import ProcessGroup
 from .user_code import IMPORTED, import_code
 
 Item = TypeVar("Item")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core import InputError
+from ...core import InputError
 
 if TYPE_CHECKING:
-    from ..agents import Parser
+    from ...agents import Parser
 
 Treebank = Annotated[str, typer.Argument(help="Trees: a file, .gz, folder or name:split.")]
 Model = Annotated[
@@ -56,7 +56,7 @@ def open_parser(
     tagger: str | None,
     heads: Path | None = None,
 ) -> "Parser":
-    from ..agents import Parser
+    from ...agents import Parser
 
     options: dict[str, float | str] = {} if effort is None else {"effort": effort}
     options |= {} if device == "cpu" else {"device": device}
@@ -67,7 +67,7 @@ def open_parser(
         options[name.strip()] = _number_or_text(value.strip())
     parser = Parser.load(model) if heads is None else Parser.load(model, heads=heads)
     if tagger is not None:
-        from ..tagging import load_tagger
+        from ...tagging import load_tagger
 
         parser.tagger = load_tagger(tagger)
         if 2 * len(set(parser.tagger.tags) - set(parser.grammar().labels)) > len(
@@ -93,7 +93,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    from ..core.distributed import process_group
+    from ...core.distributed import process_group
 
     console = Console(stderr=True)
     is_hidden = not (console.is_terminal and process_group().is_main)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..core import InputError
-from ..core.checkpoint import require_stages
-from ..core.distributed import process_group
-from ..core.saving import is_stream, remove_partials, require_file
+from ...core import InputError
+from ...core.checkpoint import require_stages
+from ...core.distributed import process_group
+from ...core.saving import is_stream, remove_partials, require_file
 
 
 @contextmanager
