@@ -5,11 +5,7 @@ named tuple of arrays to another function is about eighty times slower. The pric
 cannot allocate, assign an array to a slice or return a view; ``allocating_kernel`` can.
 """
 
-import hashlib
-import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,7 +13,8 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from .numba_compat import IS_INTERPRETED, NO_REFCOUNTS, cache_under
+from .numba_cache import cache_under, source_digest
+from .numba_compat import IS_INTERPRETED, NO_REFCOUNTS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,8 +25,8 @@ uint32: Callable[[Any], int] = cast(Any, np.uint32)
 uint64: Callable[[Any], int] = cast(Any, np.uint64)
 float32: Callable[[Any], float] = cast(Any, np.float32)
 
-# corpus/ holds nothing that compiled code uses, so editing a reader recompiles nothing.
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)(?!\.|corpus)([\w.]+) import", re.MULTILINE)
+# Wrappers for calls from C would double the work of compiling, and nothing makes such calls.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Record(np.record):
@@ -44,28 +41,14 @@ def record(fields: list[tuple[Any, ...]]) -> np.dtype:
     return np.dtype((_Record, fields)) if IS_INTERPRETED else np.dtype(fields)
 
 
-@cache
-def _source_digest(path: Path) -> bytes:
-    """A hash of a module and of the package's modules that it imports by name, transitively."""
-    source = path.read_text(encoding="utf-8")
-    digest = hashlib.sha256(source.encode())
-    for dots, module in _RELATIVE_IMPORT.findall(source):
-        imported = path.parents[len(dots) - 1].joinpath(*module.split(".")).with_suffix(".py")
-        if imported.is_file():
-            digest.update(_source_digest(imported))
-    return digest.digest()
-
-
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         if IS_INTERPRETED:
             # Compiled hashes wrap around and compiled floats overflow, both in silence.
             return np.errstate(all="ignore")(function)
-        compiled = njit(nogil=True, error_model="numpy", **options)(function)
-        # With no writable folder Numba refuses to cache; the kernel then compiles in each process.
-        with suppress(RuntimeError):
-            # Numba watches only the kernel's own file, so an edited callee would leave it stale.
-            cache_under(compiled, _source_digest(Path(function.__code__.co_filename)).hex()[:12])
+        compiled = njit(nogil=True, **_OPTIONS, **options)(function)
+        # Numba watches only the kernel's own file, so an edited callee would leave it stale.
+        cache_under(compiled, source_digest(Path(function.__code__.co_filename)).hex()[:12])
         return cast(Function, compiled)
 
     return decorate
@@ -76,6 +59,6 @@ _REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}
 
 kernel = _compiler(**NO_REFCOUNTS)
 # For calls from other kernels only. With no Python wrapper it compiles twice as fast.
-inline_kernel = register_jitable(error_model="numpy", forceinline=True, **NO_REFCOUNTS)
+inline_kernel = register_jitable(forceinline=True, **_OPTIONS, **NO_REFCOUNTS)
 vector_kernel = _compiler(fastmath=_REORDER, **NO_REFCOUNTS)
 allocating_kernel = _compiler()

@@ -1,11 +1,10 @@
-"""All that parsegym takes from Numba's private API. pyproject.toml bounds Numba for its sake."""
+"""What kernels take from Numba's private API. pyproject.toml bounds Numba for its sake."""
 
 from typing import Any
 
 from numba import config
 from numba.core import cgutils as cgutils
 from numba.core import event as event
-from numba.core.caching import IndexDataCacheFile
 from numba.core.codegen import get_host_cpu_features
 from numba.typed.listobject import _list_getitem_borrowed
 
@@ -18,11 +17,3 @@ borrow: Any = (lambda items, k: (0, items[k])) if IS_INTERPRETED else _list_geti
 def cpu_features() -> str:
     chosen = vars(config)["CPU_FEATURES"]
     return get_host_cpu_features() if chosen is None else chosen
-
-
-def cache_under(compiled: Any, digest: str) -> None:
-    """The digest goes in the name too: a stale index may pickle classes that no longer exist."""
-    compiled.enable_caching()
-    store = compiled._cache
-    name = f"{store._impl.filename_base}.{digest}"
-    store._cache_file = IndexDataCacheFile(store.cache_path, name, digest)

@@ -31,18 +31,6 @@ def test_a_list_lends_its_items():
     assert second() == 5
 
 
-def test_a_cached_kernel_is_found_only_under_its_digest(tmp_path):
-    (path := tmp_path / "source.py").write_text("def double(x):\n    return 2 * x\n")
-    exec(compile(path.read_text(), str(path), "exec"), names := {"__name__": "numpy"})
-
-    def hits(digest):
-        numba_compat.cache_under(compiled := njit(names["double"]), digest)
-        assert compiled(2) == 4
-        return sum(compiled.stats.cache_hits.values())
-
-    assert [hits("a"), hits("a"), hits("b")] == [0, 1, 0]
-
-
 def test_compiling_is_announced():
     with numba_compat.event.install_recorder("numba:compile") as recorder:
         njit(lambda: 1)()
