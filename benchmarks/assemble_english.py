@@ -132,7 +132,8 @@ def main() -> None:
     gold = load_treebank(options.work / "held_out.ptb", LONGEST)
     dev = plain_treebank("craft:dev", LONGEST) + plain_treebank("masc:dev", LONGEST)
     weights = remembered(
-        options.work / "priority.pickle", lambda: trained_priority(grammar, priority, gold + dev).weights
+        options.work / "priority.pickle",
+        lambda: trained_priority(grammar, priority, gold + dev).weights,
     )
     priority = replace(priority, weights=weights)
     trees = gold + dev + load_treebank(options.work / "held_out_text.ptb", LONGEST)[::2]

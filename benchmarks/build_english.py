@@ -194,10 +194,10 @@ def train_students(options: argparse.Namespace) -> None:
 
 def label_held_out(options: argparse.Namespace) -> None:
     """The teacher's trees of text that no student has seen, for the policy to be fitted on."""
-    teacher = Parser.load(options.work / "teacher.model", device=options.device)
+    teacher = Parser.load(options.work / "teacher.model", "span-cky", device=options.device)
     lines = (options.work / "held_out.txt").read_text().splitlines()
-    found = teacher.analyse([line.split() for line in lines])
-    write_trees([each.tree for each in found], options.work / "held_out_text.ptb")
+    found = teacher.parse_sents(line.split() for line in lines)
+    write_trees(list(map(next, found)), options.work / "held_out_text.ptb")
 
 
 STAGES = {

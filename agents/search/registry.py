@@ -96,12 +96,12 @@ def _max_rule(
     return CoarseToFine(grammar, threshold, True, device)
 
 
-def _span_cky(grammar: Grammar, priority: Priority | None) -> Search:
+def _span_cky(grammar: Grammar, priority: Priority | None, *, device: str = "cpu") -> Search:
     from .span_cky import SpanCky
 
-    if priority is None or priority.scorer is None:
+    if priority is None or (scorer := priority.to(device).scorer) is None:
         raise InputError("the search 'span-cky' needs a model with a span scorer; this has none")
-    return SpanCky(grammar, priority.scorer)
+    return SpanCky(grammar, scorer)
 
 
 SEARCHES: dict[str, Callable[..., Search]] = {}

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ....core.errors import InputError
 from ....corpus.trees import Sentences
@@ -23,6 +24,8 @@ _MOST_PIECES = 12  # of one word; the middle of a longer one is left out
 _LONGEST_WINDOW = 512
 _CPU_BATCH_PIECES, _GPU_BATCH_PIECES = 768, 16384
 _MEMORY_BYTES = 2**31
+# Not cuDNN's, which builds a plan for each shape, and few batches have the same one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 
 
@@ -204,7 +207,8 @@ class TransformerEncoder(nn.Module):
         """(rows × padded pieces, depths, size)."""
         device = self.model.device
         rounds = (self.training or self.may_round) and has_bfloat16(device)
-        with torch.autocast(device.type, torch.bfloat16) if rounds else nullcontext():
+        rounding = torch.autocast(device.type, torch.bfloat16) if rounds else nullcontext()
+        with rounding, sdpa_kernel(_ATTENTION):
             layers = self.model(
                 input_ids=upload(ids, device),
                 attention_mask=upload(mask, device).long(),
