@@ -21,7 +21,7 @@ quick: $(VENV)/installed-dev
 lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python build/lowest pytest hypothesis playwright
+	$(BIN)/uv pip install --quiet --python build/lowest pytest hypothesis playwright moviepy 'pyparsing<3.3'
 	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(QUICK)
 
 gpu: $(VENV)/installed-dev

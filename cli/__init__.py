@@ -8,9 +8,10 @@ import typer
 
 from ..core import InputError
 from . import tagger
-from .common.reading import with_encoding, with_summary
+from .common.overwriting import guarded
+from .common.reading import Command, with_encoding, with_summary
 from .curve import curve
-from .demo import demo
+from .demo import MODEL_FILES, demo
 from .distill import distill
 from .evaluate import evaluate
 from .grammar import grammar
@@ -28,11 +29,25 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, inspect, grammar, train, distill, parse, evaluate, curve, score, trace):
+_CURVE_FILES = ["curve.json", "curve.png"]
+_WRITES: dict[Command, list[str]] = {
+    curve: _CURVE_FILES,
+    demo: [*_CURVE_FILES, *MODEL_FILES.values()],
+    tagger.curve: _CURVE_FILES,
+}
+
+
+def _complete(command: Command) -> Command:
+    """With what every command shares."""
+    checked = guarded(command, _WRITES.get(command, ()), "model" if command is train else "")
     reads_treebank = command in (demo, grammar, train, distill)
-    app.command()(with_encoding(with_summary(command) if reads_treebank else command))
+    return with_encoding(with_summary(checked) if reads_treebank else checked)
+
+
+for command in (demo, inspect, grammar, train, distill, parse, evaluate, curve, score, trace):
+    app.command()(_complete(command))
 for listed in tagger.app.registered_commands:
-    listed.callback = listed.callback and with_encoding(listed.callback)
+    listed.callback = listed.callback and _complete(listed.callback)
 app.add_typer(tagger.app, name="tagger")
 
 

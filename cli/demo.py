@@ -10,6 +10,7 @@ from .common.options import Seed, progress_bar
 from .curve import save_curve
 
 _ALPHAS = (0.03, 0.01, 0.001, 0.0001)
+MODEL_FILES = {alpha: f"linear-{alpha}.model" for alpha in _ALPHAS}
 _MAX_LENGTH = 40
 _SENTENCES = 300  # uniform-cost search takes a third of a second for each, on a real treebank
 
@@ -44,7 +45,7 @@ def demo(
             policy = train(
                 training, start, alpha=alpha, seed=seed, settings=settings, progress=show
             )
-            policy.save(out / f"linear-{alpha}.model")
+            policy.save(out / MODEL_FILES[alpha])
             policies.append(policy)
         lines = {
             "linear": policies,

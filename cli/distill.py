@@ -35,7 +35,7 @@ def distill(
 
     refuse_notation(out)
     refuse_launch("distill")
-    saving = resumable(out, resume, distillation.STAGES, text, teacher, treebank)
+    saving = resumable(out, resume, distillation.STAGES)
     with saving as checkpoint, progress_bar() as show:
         student = distillation.distill(
             text,

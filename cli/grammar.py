@@ -72,7 +72,7 @@ def grammar(
         lemma_mark,
     )
     stages = ["grammar"] if splits else []
-    with resumable(out, resume, stages, treebank) as checkpoint, progress_bar() as show:
+    with resumable(out, resume, stages) as checkpoint, progress_bar() as show:
         induced = induce(
             treebank,
             vertical=vertical,

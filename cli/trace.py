@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from .common.options import Code, Effort, Model, SearchOptions, open_parser
-from .common.resuming import refuse_overwriting
 from .common.user_code import import_code
 
 
@@ -39,7 +38,6 @@ def trace(
     from ..corpus.lines import split_tokens
     from ..eval import tracing
 
-    refuse_overwriting(out, model, against, *(code or ()))
     first = open_parser(model, search, settings, effort, "cpu", None)
     against = against or ("ucs" if first.search_name == "fom" else "fom")
     second = first.with_search(against) if against in SEARCHES else Parser.load(against)

@@ -122,7 +122,7 @@ def train(
         )
     run = partial(run, alpha=alpha, seed=seed, device=device)
     stages = ["ppo"] if algorithm == "ppo" else ["scorer", "policy"]
-    saving = partial(resumable, out, resume, stages, treebank)
+    saving = partial(resumable, out, resume, stages)
     together(partial(_train, run, treebank, model, fresh, out, saving), jobs, treebank, device)
 
 

@@ -45,6 +45,12 @@ def parts_of(source: StrPath, encoding: str | None = None) -> Iterator[Part]:
     return iter([Part(file, read_lines(file, "UTF-8"), "tags", columns)])
 
 
+def files_of(source: StrPath) -> list[StrPath]:
+    """The files that `parts_of` reads."""
+    names = [part.name for part in parts_of(source)]
+    return [SAMPLE] if names == ["sample"] and not os.path.lexists(source) else names
+
+
 def _sample(split: str) -> Part:
     if not split:
         return Part("sample", read_lines(SAMPLE, "UTF-8"), "trees")

@@ -1,5 +1,6 @@
 """What `--out` and `--resume` mean in every long command."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,9 +12,7 @@ from ...core.saving import is_stream, remove_partials, require_file
 
 
 @contextmanager
-def resumable(
-    out: Path, resume: bool, stages: Collection[str], *inputs: str | None
-) -> Iterator[Path | None]:
+def resumable(out: Path, resume: bool, stages: Collection[str]) -> Iterator[Path | None]:
     """Gives the checkpoint's path, and deletes that file once the block has written `out`.
 
     A device or a pipe has no checkpoint beside it.
@@ -24,12 +23,10 @@ def resumable(
 
     def claim() -> Path | None:
         require_file(out)
-        refuse_overwriting(out, *inputs)
         if is_stream(out):
             return None
-        target = out.resolve() if out.is_symlink() else out
-        held.enter_context(_sole_writer(target))
-        path = target.with_name(f"{target.name}.checkpoint")
+        path = checkpoint_beside(out)
+        held.enter_context(_sole_writer(path.with_suffix("")))
         if path.exists() and not resume:
             raise InputError("is an unfinished run. Go on with --resume, or delete it.", path)
         require_stages(path, stages)
@@ -50,12 +47,8 @@ def resumable(
             remove_partials(out)
 
 
-def refuse_overwriting(out: Path, *inputs: str | Path | None) -> None:
-    for source in map(Path, filter(None, inputs)):
-        if source.is_file() and out.is_file() and out.samefile(source):
-            raise InputError("is an input; name another file for --out", out)
-        if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
-            raise InputError(f"would be read as part of {source}; put --out elsewhere", out)
+def checkpoint_beside(out: Path) -> Path:
+    return Path(f"{os.path.realpath(out) if out.is_symlink() else out}.checkpoint")
 
 
 @contextmanager
@@ -63,12 +56,13 @@ def _sole_writer(out: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     path = out.with_name(f".{out.name}.lock")
-    lock = FileLock(path, timeout=0)
+    lock = FileLock(path, timeout=0, fallback_to_soft=False)
     try:
-        with suppress(NotImplementedError):  # some clusters' file systems have no locks
-            lock.acquire()
+        lock.acquire()
     except Timeout as error:
         raise InputError("is being written by another run", out) from error
+    except (NotImplementedError, OSError):
+        pass  # some clusters' file systems have no locks
     try:
         yield
     finally:

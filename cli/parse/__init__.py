@@ -131,9 +131,7 @@ def parse(
             return
         sentences = _read(file, raw, writer.parser)
         parsed = _parsed(ready_batches(sentences, batch_size, file), spread)
-        saving = (
-            nullcontext() if out is None else resumable(out, resume, ["parse"], file, model, tagger)
-        )
+        saving = nullcontext() if out is None else resumable(out, resume, ["parse"])
         with using_group(ProcessGroup()), saving as checkpoint:
             if out is None or checkpoint is None:
                 statuses = _stream(parsed, out)

@@ -58,7 +58,7 @@ def induce(
     if tags is None and (column or word_column or comments):
         raise InputError("--column, --word-column and --comments describe the file of --tags.")
     refuse_launch("parsegym tagger induce")
-    with resumable(out, resume, ["neural-hmm"], text, tags, dev) as checkpoint:
+    with resumable(out, resume, ["neural-hmm"]) as checkpoint:
         tagged = None if tags is None else read_corpus(tags, column, word_column, comments)
         held_out = None if dev is None else load_sentences(dev)
         with progress_bar() as show:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...core import InputError
-from ..common.resuming import refuse_overwriting
 from .options import (
     Architecture,
     Beam,
@@ -110,8 +109,6 @@ def tag(
         raise InputError(f"--json and --format {layout} are two layouts; choose one.")
     if column is not None and (as_json or layout in (Format.INLINE, Format.COLUMNS)):
         raise InputError("--column is where tags are written, and this layout has no choice.")
-    if out is not None:
-        refuse_overwriting(out, file, model)
     tagger = open_tagger(model, scheme, beam, decoder, architecture, steps, rate)
     # A tagger of XPOS should not overwrite UPOS.
     field = "xpos" if str(tagger.made.get("column")).lower() == "xpos" else None

@@ -114,7 +114,7 @@ def train(
     refuse_launch("parsegym tagger train")
     stages = {Kind.HMM: [], Kind.BILSTM_CRF: ["bilstm-crf"]}.get(kind, ["crf"])
     stages += [f"{role}-{name.lower()}" for role in _ROLES for name in given.get(role, ())]
-    saving = resumable(out, resume, stages, corpus, dev, embeddings)
+    saving = resumable(out, resume, stages)
     with saving as checkpoint, progress_bar() as show:
         sentences = read_corpus(corpus, column, word_column, comments)
         if dev is not None:

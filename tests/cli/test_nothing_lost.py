@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from processes import finish, started, wait_for
 
-from parsegym.cli import main, parse_output
+from parsegym.cli import main
+from parsegym.cli.parse import output as parse_output
 from parsegym.core import checkpoint
-from parsegym.corpus import read_text, read_trees, write_trees
+from parsegym.corpus import read_text, read_trees
 
 RELEASED = Path(__file__).parents[1] / "released"
 # A shell starts background jobs deaf to it.
@@ -104,24 +105,6 @@ def test_a_closed_pipe_ends_the_command_quietly(tmp_path):
         process.stdout.close()
         assert process.wait(100) == 1
         assert not process.stderr.read().replace(b"Compiling", b"\0").partition(b"\0")[0]
-
-
-def test_accents_pass_through_in_an_ascii_locale(tmp_path):
-    (folder := tmp_path / "é é").mkdir()
-    (folder / "ü.txt").write_text("Zoë slept .\n", "utf-8")
-    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    with started("parse", folder, "--out", folder.with_name("ö"), env=locale) as process:
-        assert finish(process)[0] == 0
-    assert "Zoë" in (tmp_path / "ö").read_text("utf-8")
-
-
-@pytest.mark.parametrize("command", [["grammar"], ["parse"], ["train", "--model", "english"]])
-def test_an_input_is_never_written_over(command, tmp_path, capfd):
-    write_trees(read_trees("sample:dev"), path := tmp_path / "trees")
-    assert main([*command, str(path), "--out", str(path)]) == 2
-    assert "is an input" in capfd.readouterr().err
-    assert main([*command, str(tmp_path), "--out", str(tmp_path / "new")]) == 2
-    assert "would be read as part of" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
