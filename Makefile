@@ -6,7 +6,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 QUICK := tests/core tests/engine tests/corpus tests/envs tests/agents/parser tests/cli/test_commands.py \
 	tests/eval tests/test_released.py
 
-.PHONY: demo test quick lowest lint gpu
+.PHONY: demo docs test quick lowest lint gpu
 
 demo: $(VENV)/installed
 	$(BIN)/parsegym demo
@@ -40,6 +40,9 @@ lint: $(VENV)/installed-dev
 		--cache-dir ../../.mypy_cache -p parsegym
 	cd build/installed && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
 
+docs: $(VENV)/installed-dev
+	$(BIN)/python docs/site/build.py
+
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) torch
@@ -47,5 +50,5 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(PIP) --editable '.[dev,sb3,spacy,pretrained,triton,bench]'
+	$(PIP) --editable '.[dev,docs,sb3,spacy,pretrained,triton,bench]'
 	touch $@
