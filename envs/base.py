@@ -37,7 +37,10 @@ class Observation(Protocol):
 
 
 class AgendaEnv(gymnasium.Env):
-    """docs/environments.md describes the arguments."""
+    """Every environment takes `treebank`, `model`, `alpha`, `reward`, `window`, `order`, `budget`,
+    `observation`, `min_length`, `max_length`, `forget`, `tree_in_info` and `render_mode`.
+    docs/environments.md describes them.
+    """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}  # noqa: RUF012
 
@@ -132,6 +135,7 @@ class AgendaEnv(gymnasium.Env):
         return twin
 
     def render(self) -> Any:
+        """The chart, the agenda and the gold spans: text or a picture, by `render_mode`."""
         if self.render_mode is None:
             return None
         from . import rendering

@@ -72,6 +72,7 @@ class Curve:
 
     @cached_property
     def significance(self) -> Significance:
+        """Bootstrap intervals and paired tests, for the points by their index."""
         return Significance([point.measurement for point in self.points], self.seed)
 
     def frontier(self, cost: str) -> list[int]:
@@ -87,6 +88,7 @@ class Curve:
         return [index for _, _, index in kept]
 
     def to_dict(self) -> dict[str, Any]:
+        """What curve.json holds: the points, each cost's frontier, and every pair's test."""
         lengths = self.points[0].measurement.lengths
         pairs = combinations(range(len(self.points)), 2)
         return {

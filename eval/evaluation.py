@@ -60,11 +60,13 @@ class Evaluation:
 
     @property
     def matches(self) -> Matches:
+        """The matched, gold and test brackets of all the sentences."""
         each = self.per_sentence
         return Matches(int(each.matched.sum()), int(each.gold.sum()), int(each.test.sum()))
 
     @property
     def f1(self) -> float:
+        """Of labelled brackets, counted over all the sentences together."""
         return 100 * self.matches.f1
 
     @property
@@ -77,6 +79,7 @@ class Evaluation:
 
     @property
     def coverage(self) -> float:
+        """The share of sentences that got a full parse, and not a fallback."""
         return 100 * float(self.per_sentence.parsed.mean())
 
     @property
@@ -100,12 +103,14 @@ class Evaluation:
         return float(self.per_sentence.seconds.sum())
 
     def to_dict(self) -> dict[str, float]:
+        """The scores and totals, by name."""
         return {name: getattr(self, name) for name in _SUMMARY} | self._mean_reward()
 
     def _mean_reward(self) -> dict[str, float]:
         return {} if self.reward is None else {"reward": self.reward}
 
     def measurement(self) -> Measurement:
+        """As a point of a `Curve`."""
         each = self.per_sentence
         costs = {"pops": each.pops, "pushes": each.pushes, "seconds": each.seconds}
         details = {"precision": self.precision, "recall": self.recall, "coverage": self.coverage}

@@ -41,6 +41,7 @@ class Measurement:
 
     @property
     def quality(self) -> float:
+        """In percent."""
         return float(percent(np.sum(self.earned), np.sum(self.possible)))
 
     @property
@@ -49,6 +50,7 @@ class Measurement:
         return {name: np.asarray(cost) for name, cost in self.costs.items() if np.ndim(cost)}
 
     def total(self, cost: str) -> float:
+        """The sum of one of the `costs`."""
         return np.sum(self.costs[cost]).item()
 
 

@@ -62,6 +62,7 @@ class Scores:
     error_sentences: int
 
     def to_dict(self) -> dict[str, Any]:
+        """Every field but `per_sentence`, by name."""
         return {name: value for name, value in vars(self).items() if name != "per_sentence"}
 
 

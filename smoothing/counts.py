@@ -143,14 +143,17 @@ class Counts:
         return list(self.vocabulary)
 
     def count(self, context: Context, outcome: Hashable) -> Count:
+        """How often the outcome followed the context."""
         row = self.row_of.get(tuple(context))
         return Count(0.0 if row is None else float(self.matrix[row, self.vocabulary[outcome]]))
 
     def total(self, context: Context) -> Count:
+        """How often the context was seen."""
         row = self.row_of.get(tuple(context))
         return Count(0.0 if row is None else float(self.totals[row]))
 
     def sum_rows(self, per_entry: np.ndarray) -> np.ndarray:
+        """(contexts,): sums of a value for each stored count."""
         return np.bincount(self.rows, per_entry, len(self.contexts)).astype(np.float64)
 
     def shorten(self, context: Context) -> Context:
@@ -174,6 +177,7 @@ class Counts:
         return self.rows * len(self.vocabulary) + self.columns
 
     def require_whole(self, method: str) -> None:
+        """Refuse fractional counts, in the name of a method that cannot use them."""
         if (self.values % 1).any():
             raise InputError(
                 f"{method} needs whole counts. For fractions use witten-bell, add-lambda, "

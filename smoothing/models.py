@@ -56,6 +56,7 @@ class Model(ABC):
             return float(-(events.values @ np.log2(self.at_entries(events))) / events.values.sum())
 
     def at_entries(self, events: Counts) -> np.ndarray:
+        """The probability of each event that has a count in `events`."""
         return self.at(events.contexts, events.rows, events.columns)
 
     @abstractmethod

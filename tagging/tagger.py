@@ -38,6 +38,7 @@ class Tagger(TaggerI):
         self._tag_names = np.array(self.tags, object)
 
     def tag(self, tokens: Iterable[str]) -> list[tuple[str, str]]:
+        """One sentence's (word, tag) pairs. `tag_sents` is faster for many."""
         return self.tag_sents([tokens])[0]
 
     def tag_sents(self, sentences: Iterable[Iterable[str]]) -> list[list[tuple[str, str]]]:
@@ -80,6 +81,7 @@ class Tagger(TaggerI):
         return word in self._words.ids
 
     def save(self, path: StrPath) -> None:
+        """Write one file, which `load_tagger` opens."""
         kind, fields, arrays = self._to_saved()
         shared: dict[str, Any] = {"tags": self.tags, "words": self._words.items, "made": self.made}
         shared |= {} if self.scheme is None else {"scheme": self.scheme}

@@ -70,6 +70,7 @@ class Analysis(_Fields):
 
     @property
     def tags(self) -> list[str]:
+        """Each word's part of speech."""
         return self._walked().tags
 
     @property

@@ -96,6 +96,7 @@ class Parser(ParserI):
 
     @property
     def max_length(self) -> int:
+        """Sentences of more words get a flat tree. It may be set."""
         return self._max_length
 
     @max_length.setter
@@ -131,6 +132,7 @@ class Parser(ParserI):
         return Parser.load(self, search, self.max_length, **kept | options)
 
     def grammar(self) -> Grammar:
+        """A method, as NLTK's parsers have it."""
         return self._grammar
 
     @property

@@ -1,10 +1,13 @@
 """A Griffe extension that fits the reference to this source's habits."""
 
+import re
 from importlib import import_module
 from pprint import pformat
 from typing import Any
 
 from griffe import Attribute, Class, Docstring, Extension, Function, Module, Object
+
+_PAGE = re.compile(r"(?<!\[)docs/([\w-]+\.md)")  # as a docstring names one
 
 
 class Reference(Extension):
@@ -19,6 +22,9 @@ class Reference(Extension):
                     each.docstring.value += f"\n\n{base.docstring.value}"
         for each in {one.path: one for cls in classes for one in (cls, *cls.mro())}.values():
             _describe_members(each)
+        for each in public:
+            if each.docstring:
+                each.docstring.value = _PAGE.sub(r"[\g<0>](../\1)", each.docstring.value)
 
 
 def _exported(module: Module, name: str) -> Object:

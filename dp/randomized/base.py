@@ -84,6 +84,7 @@ class Randomized:
         self._reduced, self._slots, self._states = reduced, slots, states
 
     def log_partition(self) -> Tensor:
+        """(batch,): the log of an estimate of Z."""
         return self._reduced.log_partition()
 
     def marginals(self) -> Tensor:
@@ -97,6 +98,7 @@ class Randomized:
         return self._reduced.entropy() + weights.flatten(1).sum(1)
 
     def sample(self, k: int, generator: torch.Generator | None = None) -> Tensor:
+        """`k` structures over the drawn states, in the labels of the full structure."""
         slots = self._reduced.sample(k, generator)
         states = self._slots.states.expand(*slots.shape, -1)
         return states.gather(-1, slots.clamp(min=0)[..., None])[..., 0].where(slots >= 0, -1)

@@ -36,7 +36,7 @@ _PADDING = "<padding>"
 
 
 class ItemEnv(AgendaEnv):
-    """What the two share: the observation, the rewards and the oracle.
+    """`AgendaParse-v1` and `AgendaScore-v0` have the same observations, rewards and oracle.
 
     ## Observation space
     A dict of the sentence's `words` and `tags`, the window's `items` and their `features`, the
