@@ -33,8 +33,9 @@ from parsegym.grammar import Grammar, induce
 TEACHER = ScorerSettings(512, 384, 2, dropout=0.2, span_hidden=512, batch_words=4000)
 SHARED = ScorerSettings(lr_scale=0.6, batch_words=24000, least_hidden=0.03)
 STUDENTS = {
+    "tiny": replace(SHARED, hidden=80, layers=2, span_hidden=64, dropout=0.02),
     "small": replace(SHARED, hidden=112, layers=2, span_hidden=96, dropout=0.03),
-    "medium": replace(SHARED, hidden=256, layers=3, span_hidden=192, dropout=0.1),
+    "medium": replace(SHARED, hidden=192, layers=3, span_hidden=160, dropout=0.08),
     "large": replace(SHARED, hidden=384, layers=4, span_hidden=256, dropout=0.15),
 }
 EMBEDDING_ROWS = 64_000
