@@ -23,6 +23,8 @@ from ..search.agenda import AgendaSearch
 
 Result = TypeVar("Result")
 
+_PRACTICE_LENGTH = 50  # longer sentences cost much and teach the weights nothing new
+
 
 class Metrics(NamedTuple):
     """Means over sentences."""
@@ -46,6 +48,12 @@ class Example:
     @cached_property
     def answers(self) -> Answers:
         return answers_for(self.grammar, [self.tree])
+
+
+def examples_of(trees: Sequence[Tree], grammar: Grammar) -> list[Example]:
+    examples = [Example(tree, grammar) for tree in trees]
+    longest = max(_PRACTICE_LENGTH, np.median([len(each.words) for each in examples]))
+    return [each for each in examples if len(each.words) <= longest]
 
 
 @kernel

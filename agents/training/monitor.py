@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import count
+from typing import Any
 
 from ...core.distributed import process_group
 from ...core.errors import InputError
@@ -13,6 +15,7 @@ from ..priority import Priority
 from ..search.agenda import AgendaSearch
 from .dataset import Dataset, Example, Metrics
 from .pop_gradient import pop_entropy
+from .pretraining import pretrain
 from .settings import Report
 
 Watcher = Callable[[Report], None]
@@ -41,6 +44,28 @@ class Monitor:
             for watch in self.watchers:
                 watch(Report(stage, epoch, delta, *metrics, entropy))
         return metrics
+
+    def after_supervised_epoch(self) -> Callable[..., None] | None:
+        """For a span scorer's fitting to call, if anybody watches."""
+        numbers = count(1)
+
+        def report(scorer: Any, *_: float) -> None:
+            so_far = pretrain(self._grammar, scorer.snapshot(), None, [], 0)
+            self.evaluate(so_far, "supervised", next(numbers), 1.0)
+
+        return report if self.watchers else None
+
+
+@contextmanager
+def watching(
+    watch: Watcher | None, tensorboard: StrPath | None, supervised_epochs: int
+) -> Iterator[list[Watcher]]:
+    watchers = [] if watch is None else [watch]
+    if tensorboard is None:
+        yield watchers
+    else:
+        with tensorboard_writer(tensorboard, supervised_epochs) as write:
+            yield [*watchers, write]
 
 
 @contextmanager

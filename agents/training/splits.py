@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from nltk import Tree
 
 _TOO_FEW_TO_SPLIT = 20
 _MOST_FOR_POLICY = 2000
+_MOST_HELD_OUT = 500
 _BLOCKS = 80
 
 
@@ -30,3 +32,12 @@ def split(count: int) -> Splits:
     runs = (np.arange(blocks) * count // blocks)[:, None] + np.arange(kept // blocks)
     judges = np.arange(blocks) % 4 == 3
     return Splits(np.setdiff1d(np.arange(count), runs), runs[~judges].ravel(), runs[judges].ravel())
+
+
+def split_trees(trees: list[Tree], fits_scorer: bool) -> tuple[list[Tree], list[Tree], list[Tree]]:
+    """The trees of `split`. Where no scorer is fitted, its trees serve the policy."""
+    scorer_train, policy_train, dev = ([trees[k] for k in part] for part in split(len(trees)))
+    if fits_scorer:
+        return scorer_train, policy_train, dev
+    held_out = policy_train + dev
+    return scorer_train, scorer_train, held_out[:: 1 + len(held_out) // _MOST_HELD_OUT]

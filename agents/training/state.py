@@ -3,19 +3,21 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from nltk import Tree
 
-from ...core.checkpoint import fingerprint
+from ...core.checkpoint import NO_CHECKPOINT, Checkpoint, fingerprint
 from ...core.distributed import process_group
 from ...core.errors import InputError
-from ...core.saving import Saved
+from ...core.saving import Saved, StrPath
 from ...corpus.trees import format_tree
 from ...grammar import Grammar
 from ..priority import Priority
-from .settings import Epoch
+from .settings import Epoch, as_released
+from .start import Start
 
+_RECIPE = 2  # keeps this loop's fingerprints apart from the first release's
 _NOISE = 0.005  # the share by which held-out rewards wander from epoch to epoch
 
 
@@ -30,6 +32,43 @@ def run_of(trees: Sequence[Tree], grammar: Grammar, *settings: Any) -> str:
     if len(set(process_group().all_gather(run))) > 1:
         raise InputError("the ranks differ in their trees, grammar or settings")
     return run
+
+
+class Checkpoints(NamedTuple):
+    """The two stages' places in one file."""
+
+    scorer: Checkpoint
+    policy: Checkpoint
+    of_this_recipe: Checkpoint  # the policy's again, but it refuses the first release's
+
+    def is_first_release(self) -> bool:
+        try:
+            self.of_this_recipe.load(bool)
+        except InputError:
+            return True
+        return False
+
+
+def open_checkpoints(
+    path: StrPath | None,
+    trees: Sequence[Tree],
+    grammar: Grammar,
+    origin: dict[str, Any],
+    start: Start,
+    given: Priority | None,
+) -> Checkpoints:
+    if path is None and process_group().world_size == 1:
+        return Checkpoints(NO_CHECKPOINT, NO_CHECKPOINT, NO_CHECKPOINT)
+    encoder = type(start.encoder).__name__ if callable(start.encoder) else start.encoder
+    others = start.kind, start.bounds, encoder, given and given.origin, *start.features
+    run = run_of(trees, grammar, origin, *others, _RECIPE)
+    released = [origin | {"settings": each} for each in as_released(start.settings)]
+
+    def former() -> list[str]:
+        return [fingerprint_of(trees, grammar, each, *others) for each in released]
+
+    scorer, policy = (Checkpoint(path, name, run, former=former) for name in ("scorer", "policy"))
+    return Checkpoints(scorer, policy, Checkpoint(path, "policy", run))
 
 
 class Epochs:
