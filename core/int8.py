@@ -1,4 +1,4 @@
-"""Matrix products in 8-bit integers: with VNNI, with AVX2, or in portable vector code.
+"""Matrix products in 8-bit integers: with VNNI, AVX-512, AVX2 or portable vector code.
 
 Activations have seven bits and a scale for each row, so a row's result does not depend on the
 other rows. Weights have a scale for each column. AVX2 multiplies into 16-bit sums that saturate,
@@ -26,7 +26,12 @@ _GROUP = _QUAD * _DEPTH
 _MAX_SUM = (2**15 - 1) // (ZERO_POINT + LEVELS)
 _ROW_BLOCK = 48
 
-_FEATURES = {"avx512-vnni": "+avx512vnni", "avx-vnni": "+avxvnni", "avx2": "+avx2"}
+_FEATURES = {"avx512-vnni": "+avx512vnni", "avx-vnni": "+avxvnni"}
+_FEATURES |= {"avx512": "+avx512bw", "avx2": "+avx2"}
+_MULTIPLY_ADDS = {  # by the lanes of a register
+    8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+    16: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
+}
 # Those that this processor has, best first.
 INSTRUCTION_SETS = (
     *(name for name, feature in _FEATURES.items() if feature in cpu_features().split(",")),
@@ -125,16 +130,16 @@ def _vnni(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
     return total
 
 
-def _avx2(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
-    narrow, wide = _integers(8, 32), _integers(16, 16)
+def _multiply_add(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
+    count = total.type.count
+    narrow, wide = _integers(8, 4 * count), _integers(16, 2 * count)
+    of_bytes, of_halves = (f"llvm.x86.{name}" for name in _MULTIPLY_ADDS[count])
     products = [
-        _call(
-            builder, "llvm.x86.avx2.pmadd.ub.sw", wide, *(builder.bitcast(v, narrow) for v in pair)
-        )
+        _call(builder, of_bytes, wide, *(builder.bitcast(vector, narrow) for vector in pair))
         for pair in pairs
     ]
-    sums, ones = reduce(builder.add, products), wide([1] * 16)
-    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.wd", total.type, sums, ones))
+    sums, ones = reduce(builder.add, products), wide([1] * wide.count)
+    return builder.add(total, _call(builder, of_halves, total.type, sums, ones))
 
 
 def _portable(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
@@ -157,7 +162,8 @@ def _portable(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
 _METHODS = {
     "avx512-vnni": (_vnni, 16, 8),
     "avx-vnni": (_vnni, 8, 4),
-    "avx2": (_avx2, 8, 2),
+    "avx512": (_multiply_add, 16, 8),
+    "avx2": (_multiply_add, 8, 2),
     "portable": (_portable, 4, 2),
 }
 
