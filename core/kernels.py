@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from .numba_cache import cache_under, source_digest
 from .numba_compat import IS_INTERPRETED, NO_REFCOUNTS
+from .numba_linking import Kernel, PartCompiler, WholeCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,9 +46,11 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
         if IS_INTERPRETED:
             # Compiled hashes wrap around and compiled floats overflow, both in silence.
             return np.errstate(all="ignore")(function)
-        compiled = njit(nogil=True, **_OPTIONS, **options)(function)
+        chosen = {"nopython": True, "nogil": True} | _OPTIONS | options
+        compiled = Kernel(function, targetoptions=chosen, pipeline_class=WholeCompiler)
         # Numba watches only the kernel's own file, so an edited callee would leave it stale.
         cache_under(compiled, source_digest(Path(function.__code__.co_filename)).hex()[:12])
+
         return cast(Function, compiled)
 
     return decorate
@@ -58,7 +60,9 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 _REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}
 
 kernel = _compiler(**NO_REFCOUNTS)
-# For calls from other kernels only. With no Python wrapper it compiles twice as fast.
-inline_kernel = register_jitable(forceinline=True, **_OPTIONS, **NO_REFCOUNTS)
+# For calls from other kernels; Python runs it uncompiled.
+inline_kernel = register_jitable(
+    forceinline=True, pipeline_class=PartCompiler, **_OPTIONS, **NO_REFCOUNTS
+)
 vector_kernel = _compiler(fastmath=_REORDER, **NO_REFCOUNTS)
 allocating_kernel = _compiler()

@@ -1,4 +1,4 @@
-"""Keeping compiled kernels on disk. With numba_compat.py, all our use of Numba's private API."""
+"""Keeping compiled kernels on disk. This uses private parts of Numba."""
 
 import hashlib
 import pickle
