@@ -1,20 +1,20 @@
-"""The bundled model: speed, accuracy, long sentences and start-up.
+"""The bundled model: accuracy, the everyday sentences, long sentences and fine-tuning.
 
-python benchmarks/english.py speed | test | training
-python benchmarks/english.py pretrained    # trains out/minilm.model first, in half an hour
+python benchmarks/english.py accuracy | everyday | lengths | tuning
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from build_english import training_trees
-from shared import grammar, mean_reward, measure, trees, with_range
+from english_data import PROBES, plain_penn
+from shared import measure, trees
 
 from parsegym import Parser
-from parsegym.agents import TrainingSettings, train
+from parsegym.agents import train
+from parsegym.eval import score
 
 PEAK = """
 import sys, time
@@ -27,85 +27,74 @@ def megabytes(field):
 parser, words = Parser.load("english"), sys.stdin.read().split()
 parser.analyse([words[:5]])
 Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-idle, began = megabytes("VmRSS:"), time.perf_counter()
+idle, began = megabytes("VmRSS:"), time.process_time()
 (found,) = parser.analyse([words])
-seconds, above = time.perf_counter() - began, megabytes("VmHWM:") - idle
+seconds, above = time.process_time() - began, megabytes("VmHWM:") - idle
 print(f"{len(words)} words: {found.status} in {seconds:.3f} s and {above:.0f} MB above idle")
 """
 
 
-def print_rows(rows: dict) -> None:
-    print("\n| | Sentences | F1 | Coverage | Pops a word | Words a second |\n" + "|---" * 6 + "|")
-    for name, found in rows.items():
-        print(
-            f"| {name} | {found.sentences:,} | {found.f1:.1f} | {found.coverage:.2f} "
-            f"| {found.pops / found.words:.1f} | {found.words / found.seconds:,.0f} |",
-            flush=True,
-        )
+def accuracy(english: Parser) -> None:
+    english.max_length = 10_000
+    print("| Treebank | Sentences | F1 | Mapped | Mapped, up to 40 words |\n" + "|---" * 5 + "|")
+    for name in ("craft:dev", "craft:test", "masc:test", "gum:test"):
+        golds = trees(name)
+        parses = [each.tree for each in english.analyse(tree.leaves() for tree in golds)]
+        mapped = [(plain_penn(a), plain_penn(b)) for a, b in zip(golds, parses, strict=True)]
+        short = [pair for pair in mapped if len(pair[0].leaves()) <= 40]
+        found = [
+            score(golds, parses),
+            *(score(*zip(*some, strict=True)) for some in (mapped, short)),
+        ]
+        print(f"| `{name}` | {len(golds):,} | {' | '.join(f'{each.f1:.2f}' for each in found)} |")
 
 
-def speed(english: Parser) -> None:
-    both = {"english": english, "span-cky": english.with_search("span-cky")}
-    efforts = {f"english, effort {e}": english.with_search("learned", effort=e) for e in (-3, 3)}
-    rivals = both | efforts | {"cky, 5 splits": Parser(grammar("5"))}
-    print_rows({name: measure(parser, trees("craft:dev", 40)) for name, parser in rivals.items()})
+def everyday(english: Parser) -> None:
+    right = total = 0
+    for case in json.loads((PROBES.parent / "more-cases.json").read_text("utf-8")):
+        if "parses" not in case:
+            continue
+        lines = (PROBES.parent / case["file"]).read_text("utf-8").splitlines()
+        analyses = english.analyse(line.split() for line in lines)
+        for found, wanted in zip(analyses, case["parses"], strict=True):
+            spans = [[phrase.label, phrase.start, phrase.end] for phrase in found.phrases]
+            tags = [tag for _, tag in found.tree.pos()]
+            is_right = (
+                all(span in spans for span in wanted["must_have"])
+                and all(tags[int(k)] == tag for k, tag in wanted["tags"].items())
+                and not any(node.label() in case["forbidden"] for node in found.tree.subtrees())
+            )
+            right, total = right + is_right, total + 1
+            if not is_right:
+                print(found.tree.pformat(margin=1000))
+    print(f"{right} of {total} are right")
+
+
+def lengths(english: Parser) -> None:
     every = trees("craft:dev") + trees("masc:dev") + trees("gum:dev")
     bands = {"20 words": lambda n: n == 20, "80 words or more": lambda n: n >= 80}
-    print_rows(
-        {
-            f"{name}, {band}": measure(parser, [t for t in every if holds(len(t.leaves()))], 5)
-            for band, holds in bands.items()
-            for name, parser in both.items()
-        }
-    )
+    for band, holds in bands.items():
+        some = [tree for tree in every if holds(len(tree.leaves()))]
+        for search in ("learned", "span-cky"):
+            found = measure(english.with_search(search), some)
+            print(f"{len(some)} of {band}, {search}: {found.words / found.seconds:,.0f} words/s")
     line = " ".join([word for tree in every[200:240] for word in tree.leaves()][:400])
     subprocess.run([sys.executable, "-c", PEAK], input=line, text=True, check=True)
-    times = []
-    for _ in range(3):
-        began, command = time.perf_counter(), [sys.executable, "-m", "parsegym", "parse"]
-        subprocess.run(command, input=b"Rain fell .", capture_output=True, check=True)
-        times.append(time.perf_counter() - began)
-    print(f"From start to first tree: {with_range(times, 1)} s")
 
 
-def test(english: Parser) -> None:
-    english.max_length = 10_000
-    print_rows(
-        {name: measure(english, trees(name), 1) for name in ("craft:test", "masc:test", "gum:test")}
-    )
-
-
-def training(_: Parser, alpha: float = 0.01) -> None:
-    """Needs the supervised start that build_english.py leaves."""
-    start, golds = Parser.load("out/english/start.model"), training_trees()[0]
-    keywords = {"priority": "neural", "alpha": alpha, "settings": TrainingSettings(epochs=4)}
-    trained = [train(golds, start, seed=seed, **keywords) for seed in range(3)]
-    for name, parsers in (("supervised start", [start]), ("policy gradient", trained)):
-        found = [measure(parser, trees("craft:dev", 40), 1) for parser in parsers]
-        rewards = with_range([mean_reward(each, alpha) for each in found], 4)
-        pops = with_range([each.pops / each.words for each in found], 2)
-        print(f"| {name} | {rewards} | {with_range([each.f1 for each in found], 1)} | {pops} |")
-    before, after = (parser.priority.scorer.to_saved().arrays for parser in (start, trained[0]))
-    moved = sum((before[name] != after[name]).any() for name in before)
-    print(f"{moved} of the network's {len(before)} arrays changed")
-
-
-def pretrained(_: Parser) -> None:
-    path = Path("out/minilm.model")
-    if not path.exists():
-        encoder = "sentence-transformers/all-MiniLM-L6-v2"
-        settings = TrainingSettings(epochs=0, scorer_epochs=10)
-        keywords = {"priority": "neural", "encoder": encoder, "settings": settings}
-        train("craft:train", grammar("xbar"), **keywords).save(path)
-    parser = Parser.load(path)
-    searches = ("learned", "span-cky")
-    print_rows(
-        {name: measure(parser.with_search(name), trees("craft:dev", 40), 1) for name in searches}
-    )
+def tuning(english: Parser) -> None:
+    """Three seeds, by the defaults of `train`."""
+    some = trees("gum:train")[:: len(trees("gum:train")) // 500][:500]
+    print(f"Before: F1 {measure(english, trees('gum:dev'), 1).f1:.2f}")
+    for seed in range(3):
+        began = time.process_time()
+        tuned = train(some, english, seed=seed)
+        seconds = time.process_time() - began
+        print(f"After {seconds:.0f} CPU seconds: F1 {measure(tuned, trees('gum:dev'), 1).f1:.2f}")
 
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = {part.__name__: part for part in (speed, test, training, pretrained)}
+    parts = {part.__name__: part for part in (accuracy, everyday, lengths, tuning)}
     options.add_argument("what", choices=parts)
     parts[options.parse_args().what](Parser.load("english"))
