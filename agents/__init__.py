@@ -1,5 +1,8 @@
 """Priorities, the searches that use them, their trainers, and `Parser`."""
 
+from typing import TYPE_CHECKING
+
+from ..core.exports import on_first_use
 from ..core.saving import Saved
 from ..engine.chart import Decoded
 from ..engine.spans import SpanTables
@@ -12,9 +15,11 @@ from .scorers.base import SpanScorer
 from .scorers.registry import register_scorer
 from .search.base import Search
 from .search.registry import register_search
-from .training.neural.distillation import distill
-from .training.settings import Epoch, Report, TrainingSettings
-from .training.train import train
+
+if TYPE_CHECKING:
+    from .training.neural.distillation import distill
+    from .training.settings import Epoch, Report, TrainingSettings
+    from .training.train import train
 
 __all__ = [
     "Analysis",
@@ -35,3 +40,14 @@ __all__ = [
     "register_search",
     "train",
 ]
+
+__getattr__, __dir__ = on_first_use(
+    __name__,
+    {
+        "distill": "training.neural.distillation",
+        "Epoch": "training.settings",
+        "Report": "training.settings",
+        "TrainingSettings": "training.settings",
+        "train": "training.train",
+    },
+)

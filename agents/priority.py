@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from ..engine.weights import EFFORT, LOWEST, weight_vector
 from ..grammar import Grammar
 from .scorers.base import SpanScorer
 from .scorers.registry import scorer_from_saved, scorer_to_saved
-from .window_policy import WindowPolicy
+
+if TYPE_CHECKING:
+    from .window_policy import WindowPolicy
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Priority:
     bounds: str | None = None
     budget: int = UNLIMITED
     origin: dict[str, Any] = field(default_factory=dict, repr=False)
-    chooser: WindowPolicy | None = field(default=None, repr=False)
+    chooser: "WindowPolicy | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         weight_vector(self.weights)
@@ -96,5 +98,11 @@ class Priority:
             fields["bounds"],
             int(fields["budget"]),
             fields["origin"],
-            WindowPolicy.from_saved(saved.part("chooser")) if "chooser" in fields else None,
+            _window_policy(saved.part("chooser")) if "chooser" in fields else None,
         )
+
+
+def _window_policy(saved: Saved) -> "WindowPolicy":
+    from .window_policy import WindowPolicy  # it brings in all the environments
+
+    return WindowPolicy.from_saved(saved)

@@ -10,6 +10,7 @@ from ..core import InputError
 from . import tagger
 from .common.overwriting import guarded
 from .common.reading import Command, with_encoding, with_summary
+from .common.starting import own_process, with_quick_start
 from .curve import curve
 from .demo import MODEL_FILES, demo
 from .distill import distill
@@ -41,7 +42,7 @@ def _complete(command: Command) -> Command:
     """With what every command shares."""
     checked = guarded(command, _WRITES.get(command, ()), "model" if command is train else "")
     reads_treebank = command in (demo, grammar, train, distill)
-    return with_encoding(with_summary(checked) if reads_treebank else checked)
+    return with_encoding(with_quick_start(with_summary(checked) if reads_treebank else checked))
 
 
 for command in (demo, inspect, grammar, train, distill, parse, evaluate, curve, score, trace):
@@ -51,15 +52,10 @@ for listed in tagger.app.registered_commands:
 app.add_typer(tagger.app, name="tagger")
 
 
-@app.callback()
-def _before_any_command() -> None:
-    from .common.compiling import announce_compiling
-
-    announce_compiling()
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for bad input, 1 if the system failed it."""
+    if arguments is None:
+        own_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)

@@ -1,7 +1,8 @@
 """Batched, differentiable dynamic programs. PyTorch is imported when one is first asked for."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..core.exports import on_first_use
 
 if TYPE_CHECKING:
     from .automaton.tag_automaton import TagAutomaton
@@ -48,12 +49,4 @@ __all__ = [
     "allowed_transitions",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

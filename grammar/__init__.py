@@ -1,6 +1,13 @@
 """Probabilistic context-free grammars: induction, latent symbols, and saving and loading."""
 
-from .induction import induce
+from typing import TYPE_CHECKING
+
+from ..core.exports import on_first_use
 from .pcfg import Grammar
 
+if TYPE_CHECKING:
+    from .induction import induce
+
 __all__ = ["Grammar", "induce"]
+
+__getattr__, __dir__ = on_first_use(__name__, {"induce": "induction"})

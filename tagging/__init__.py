@@ -1,8 +1,8 @@
 """Taggers with a speed/accuracy dial. PyTorch is imported only for the neural ones."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..core.exports import on_first_use
 from .crf.own_features import FeatureCRFTagger
 from .crf.tagger import CRFTagger
 from .entities import entity_spans
@@ -30,8 +30,4 @@ __all__ = [
     "load_tagger",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ...corpus.trees import Sentences
 from ...engine.chart import Decoded
@@ -27,7 +26,8 @@ def parse_features(grammar: Grammar, sentences: Sentences, found: Sequence[Decod
     words = np.fromiter(map(len, sentences), np.float64, len(sentences))
     nodes, logprob, pops, _, scores = zip(*found, strict=True)
     sizes = np.fromiter(map(len, nodes), np.int64, len(nodes))
-    labels, doubt = grammar.label_of[np.concatenate(nodes)[:, 0]], expit(-np.concatenate(scores))
+    labels = grammar.label_of[np.concatenate(nodes)[:, 0]]
+    doubt = np.exp(-np.logaddexp(0, np.concatenate(scores)))
     kind = np.where(labels < grammar.phrase_count, grammar.hidden[labels], 2)
     places = np.repeat(3 * np.arange(len(sizes)), sizes) + kind
     rates = np.bincount(places, doubt, 3 * len(sizes)).reshape(-1, 3) / words[:, None]

@@ -9,7 +9,6 @@ from ...core.checks import register
 from ...core.errors import InputError
 from ...dp.sparse.device_tables import require_gpu
 from ...engine.weights import A_STAR, FIGURE_OF_MERIT, UNIFORM_COST
-from ...envs.config import EnvConfig
 from ...grammar import Grammar
 from ..priority import Priority
 from ..scorers.cascade import CascadeScorer
@@ -17,7 +16,6 @@ from .agenda import AgendaSearch
 from .base import Search
 from .cascade import CascadeSearch
 from .checked import CheckedSearch
-from .window import WindowSearch
 
 
 def _learned(
@@ -32,6 +30,9 @@ def _learned(
         return CascadeSearch(grammar, priority, priority.scorer, effort, device)
     priority = priority.with_effort(effort)
     if (chooser := priority.chooser) is not None:
+        from ...envs.config import EnvConfig
+        from .window import WindowSearch
+
         return WindowSearch(
             EnvConfig(grammar, priority, chooser.window, priority.budget, 0), chooser
         )

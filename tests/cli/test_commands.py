@@ -1,11 +1,10 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from nltk import Tree
+from processes import finish, started
 
 from parsegym import Parser
 from parsegym.cli import main
@@ -123,15 +122,12 @@ def test_raw_text_gets_offsets(run, tmp_path):
     assert tokens[1] == ["They", "slept", "!"]
 
 
-def test_standard_input_is_parsed_without_torch():
-    program = "import sys, parsegym.cli as c; c.main(['parse']); sys.exit('torch' in sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", program], input=b"The rain fell .\n", capture_output=True
-    )
-    assert (done.returncode, done.stdout) == (
-        0,
-        b"(TOP (S (NP (DT The) (NN rain)) (VP (VBD fell)) (. .)))\n",
-    )
+def test_standard_input_is_parsed_without_slow_imports():
+    slow = "torch scipy.stats scipy.sparse scipy.special parsegym.envs parsegym.agents.training"
+    prelude = f"atexit.register(lambda: print(*set({slow.split()}) & set(sys.modules), end=''))"
+    with started("parse", prelude=f"import atexit, sys; {prelude}") as process:
+        status, out, _ = finish(process, b"The rain fell .\n")
+    assert (status, out) == (0, "(TOP (S (NP (DT The) (NN rain)) (VP (VBD fell)) (. .)))\n")
 
 
 def test_the_trace_page_works_in_a_browser(run, tmp_path):
