@@ -1,6 +1,7 @@
 """Telling the formats of trees apart, and reading each."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -27,6 +28,10 @@ _EXPORT = re.compile(r"\s*(%%|#(BOS|BOT|FORMAT)\s)")
 _TIGER = re.compile(r"<((sub)?corpus|graph)(?![\w-])")
 _BRACKETS = re.compile(r"\s*(\([^\s()]*+\s*+){2,}+[^\s()]++\)")
 _HEAD_CHARACTERS = 20_000
+_LOOKS_HISTORICAL = (
+    "the tree ends in an ID node, which is read as a word. If this is a Penn historical file, "
+    "end its name in .psd, or give --drop-labels and --empty-words"
+)
 
 
 def _head(lines: Lines) -> tuple[list[str], Lines]:
@@ -77,6 +82,8 @@ def numbered_trees(
     for number, tree in parse_trees(lines, file, conventions, layout == "Penn historical", dropped):
         if not is_checked and len(words := words_of(tree)) > 1:
             _refuse_indices(words, file, number)
+            if not tree.label() and len(tree) > 1 and tree[-1].label() == "ID":
+                warnings.warn(f"{file}:{number}: {_LOOKS_HISTORICAL}", stacklevel=2)
             is_checked = True
         yield number, tree
 

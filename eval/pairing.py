@@ -151,8 +151,7 @@ def _texts(
                 read = _file_entries(file, lines, conventions)
             except InputError:
                 # EVALB scores what it can of a file with bad lines.
-                indents = {len(text) - len(text.lstrip()) for text in texts if "(" in text}
-                if not is_plain or len(indents) != 1 or max(map(len, texts)) > 10 * MAX_DEPTH:
+                if not (is_plain and _is_by_lines(texts)):
                     raise
             else:
                 entries += [Entry(at, None if it is None else format_tree(it)) for at, it in read]
@@ -160,6 +159,13 @@ def _texts(
                 continue
         entries += [Entry(_place(file, number), text.strip() or None) for number, text in lines]
     return entries, is_lines
+
+
+def _is_by_lines(texts: list[str]) -> bool:
+    """Whether a file with bad brackets was meant to have one tree a line."""
+    indents = {len(text) - len(text.lstrip()) for text in texts if "(" in text}
+    whole = sum(text.startswith("(") and _is_one_tree(text) for text in texts)
+    return (len(indents) == 1 or 2 * whole > len(texts)) and max(map(len, texts)) <= 10 * MAX_DEPTH
 
 
 def _is_one_tree(text: str) -> bool:

@@ -1,6 +1,6 @@
 """The `Grammar` class: a binarized PCFG whose symbols refine plain labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from pathlib import Path
@@ -77,13 +77,12 @@ class Grammar:
         """How its treebank was read, and so how others are read and scored for it."""
         return Conventions(**self.origin.get("conventions", {}))
 
-    def log_probability(self, words: Sequence[str]) -> float:
+    def log_probability(self, words: Iterable[str]) -> float:
         """The natural log of a sentence's probability, summed over all its derivations.
 
         It is -inf if there is none. An unknown word counts as its whole class of words.
         """
-        if isinstance(words, str):
-            raise InputError(f"{words[:40]!r} is a string, not a list of words. Split it first.")
+        words = _listed(words)
         if (cells := len(words) ** 2 // 2 * len(self.symbols)) > MAX_CHART_CELLS:
             raise InputError(
                 f"{len(words):,} words and {len(self.symbols):,} symbols need a chart of "
@@ -185,10 +184,10 @@ class Grammar:
         """
         return write_nltk(self)
 
-    def terminals(self, words: Sequence[str]) -> list[str]:
+    def terminals(self, words: Iterable[str]) -> list[str]:
         """The words as `to_nltk` spells them: an unknown one becomes the name of its class."""
         names = self.lexicon.vocabulary.terminals
-        return [names[entry] for entry in self.lexicon.encode(words)]
+        return [names[entry] for entry in self.lexicon.encode(_listed(words))]
 
     def to_saved(self) -> Saved:
         levels = [self]
@@ -228,6 +227,12 @@ class Grammar:
         rules = np.concatenate([self.binary, unary])
         logp = np.concatenate([self.binary_logp, self.unary_logp])
         return index_by_label(rules, logp, self.label_of, self.first_symbol, self.counts)
+
+
+def _listed(words: Iterable[str]) -> list[str]:
+    if isinstance(words, str):
+        raise InputError(f"{words[:40]!r} is a string, not a list of words. Split it first.")
+    return list(words)
 
 
 def is_notation(path: StrPath) -> bool:

@@ -8,7 +8,7 @@ from sys import intern
 from ..conventions import PENN, Conventions
 
 EMPTY = "empty elements"
-_HISTORICAL_NOTES = ("CODE", "ID", "METADATA", "META")
+_HISTORICAL_NOTES = ("CODE", "ID", "METADATA", "META", "VERSION")
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import re
 
 from ...core import InputError
 from ...core.saving import StrPath
+from ..lines import suffix_of
 
 may_hold_markup = re.compile(r"<|/[*~/]|\*x\*").search
 
@@ -47,6 +48,7 @@ class Markup:
         if self.closing:
             cause = f"the comment that opens here is never closed with {self.closing}"
             raise InputError(cause, self._file, self._opened)
-        if self.has_tags and not has_trees:
+        # The Chinese Treebank has documents with no sentence.
+        if self.has_tags and not has_trees and suffix_of(self._file or "") != ".fid":
             cause = "holds markup but no bracketed trees; the only XML that is read is TIGER-XML"
             raise InputError(cause, self._file)

@@ -48,7 +48,11 @@ class Splitter(NamedTuple):
         if not self.separator:
             return _SPACES.split(text.lstrip(_BLANKS), _MOST_COLUMNS)
         fields = text.split("\t", _MOST_COLUMNS)
-        return [*map(_unquoted, fields)] if self.is_quoted and '"' in text else fields
+        if not (self.is_quoted and '"' in text):
+            return fields
+        while fields and fields[-1] == '""':  # an empty cell, where every cell is quoted
+            fields.pop()
+        return [*map(_unquoted, fields)]
 
     def replacing(self, text: str, at: int, value: str) -> str:
         """The row with one field changed, or added after the last, and all else as it was."""

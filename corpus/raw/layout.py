@@ -6,10 +6,11 @@ from typing import NamedTuple
 from .word_lists import AUXILIARIES, DANGLING, GREETINGS, OPENERS, TITLES
 
 _MARKER = re.compile(
-    r"""(?P<bullet> [•◦▪▫■□●○‣\u2043∙▸►➢➤✓✔☐☑★→] \s* | \#{1,6} \s+ )
+    r"""(?P<bullet> [•‣\u2043∙☐☑☒★☆→⇒✅\u25a0-\u25ff\u2713-\u2718\u2756\u2794-\u27be] \s*
+          | [\uf0a7\uf0b7\uf0d8\uf0fc] \s* | o\t | \#{1,6} \s+ )  # as Word writes them
       | (?P<dash> [-*+·\u2013\u2014] \s+ )
       | (?P<number> \(? (?: \d{1,3}(?:\.\d{1,2})* | [a-zA-Z] | [ivx]{2,4} | [IVX]{2,4} ) [.)] \s+
-          | \[\d{1,3}\] \s+ )""",
+          | \[\d{1,3}\] \s+ | \d{1,3}[.)] (?=[A-Z][a-z]) )""",
     re.VERBOSE,
 )
 _RULE = re.compile(r"[-=*_~ ]{3,}+")

@@ -17,6 +17,9 @@ _CLOSERS = frozenset(["''", "'", ")", "]", "}", "»", "」", "』", "\uff09", "*
 _OPENERS = frozenset(["``", "`", "'", "(", "[", "«", "*", "**"])
 _DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.){1,6}[^\W\d_]|[A-Z]\.[A-Z][a-z]{1,3}").fullmatch
 _NO_VOWEL = re.compile(r"[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-xz]{1,4}").fullmatch
+_SMALL_NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{2,5}").fullmatch
+_SURE_STOP = re.compile(rf"\.|[!?]+|[{''.join(sorted(_FULL_STOPS))}]").fullmatch
+_BEFORE_ITEMS = frozenset(":.!?")
 _ITEM_NUMBER = re.compile(r"\d{1,3}(?:\.\d{1,2})*|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4}").fullmatch
 _EMOJI = regex.compile(r"[\p{Emoji_Presentation}\u2764\u263a]|[:;]-?[()DP]").match
 _BLANK = re.compile(r"[\s\u200b\u2060\ufeff]*+").fullmatch
@@ -31,21 +34,26 @@ def tokenize(text: str, *, split_hyphens: bool) -> list[Tokens]:
 
 
 def stream_sentences(lines: Iterable[str], split_hyphens: bool) -> Iterator[Tokens]:
-    """The same, for lines that have their line ends. Nothing is held back past a blank line."""
+    """The same, for lines that have their line ends.
+
+    Nothing is held back past a blank line, or past a line that ends in a sure stop.
+    """
     layout, block, offset = Layout(), _Block(), 0
     for line in lines:
         if not (is_blank := _BLANK(line)):
             if layout.breaks_before(line):
-                yield from block.sentences(is_ended=True)
+                yield from block.close()
             for stretch in _STRETCHES(line):
                 add_tokens(block.tokens, stretch[0], offset + stretch.start(), split_hyphens)
                 if len(block.tokens.words) >= block.enough:
                     yield from block.sentences(is_ended=False)
+            if block.ends_surely():
+                yield from block.sentences(is_ended=True)
         if is_blank or line[-1] in "\f\u2029":
             layout.end_paragraph()
-            yield from block.sentences(is_ended=True)
+            yield from block.close()
         offset += len(line)
-    yield from block.sentences(is_ended=True)
+    yield from block.close()
 
 
 class _Block:
@@ -58,6 +66,23 @@ class _Block:
         self._is_fresh = True  # no sentence has been taken from it
         self._is_quoting = False
         self._item = 0  # the last number of a list
+
+    def close(self) -> Iterator[Tokens]:
+        yield from self.sentences(is_ended=True)
+        self._is_fresh, self._is_quoting = True, False
+
+    def ends_surely(self) -> bool:
+        """Whether the last tokens end a sentence, whatever may come after them."""
+        last = len(self._words) - 1
+        stop = last - (self._word(last) in _CLOSERS and self._word(last - 1) == ".")
+        mark, before = self._word(stop), self._word(stop - 1)
+        if not (self._touches(stop) and _SURE_STOP(mark)):
+            return False
+        if mark != ".":
+            return True
+        may_be_item = _ITEM_NUMBER(before) and (stop == 1 or self._word(stop - 2) in _BEFORE_ITEMS)
+        is_word = self._abbreviation_ends(stop, "1", False) is None
+        return is_word and not (may_be_item or _SMALL_NO_VOWEL(before))
 
     def sentences(self, is_ended: bool) -> Iterator[Tokens]:
         words = self.tokens.words
@@ -78,14 +103,13 @@ class _Block:
                 kept_stops.append(at)
         if is_ended and first < len(words):
             yield self._sentence(first, len(words), kept_stops)
-        if not is_ended and (quotes := [word for word in words[:first] if word in ("``", "''")]):
+            first, self._is_fresh = len(words), False
+        if quotes := [word for word in words[:first] if word in ("``", "''")]:
             self._is_quoting = quotes[-1] == "``"
         for column in self.tokens:
-            del column[: len(column) if is_ended else first]
+            del column[:first]
         # Doubling keeps the time linear where no sentence ends.
         self.enough = max(_BATCH, 2 * len(words))
-        if is_ended:
-            self._is_fresh, self._is_quoting = True, False
 
     def _turn_quotes(self) -> None:
         """A quote with space on both sides closes a quotation if one is open."""
@@ -159,7 +183,7 @@ class _Block:
             return False, not (following.islower() or (is_said and following.isalpha()))
         if mark == "." and self._may_be_abbreviation(first, before, following):
             return True, False
-        return False, True
+        return False, not (mark[0] in "!?" and self._goes_on(first, following))
 
     def _is_item_number(self, first: int, stop: int) -> bool:
         number = self._word(stop - 1)
@@ -198,15 +222,16 @@ class _Block:
         return None
 
     def _may_be_abbreviation(self, first: int, before: str, following: str) -> bool:
+        is_short = before.isalpha() and len(before) <= _LONGEST_ABBREVIATION
+        return is_short and before not in lists.PRONOUNS and self._goes_on(first, following)
+
+    def _goes_on(self, first: int, following: str) -> bool:
         """One who starts sentences with capitals has not ended one before a small letter."""
         return (
             following.islower()
             and following.isalpha()
             and following.isascii()
             and following not in lists.PRONOUNS
-            and before.isalpha()
-            and len(before) <= _LONGEST_ABBREVIATION
-            and before not in lists.PRONOUNS
             and any(self._word(at)[:1].isupper() for at in (first, first + 1, first + 2))
         )
 

@@ -13,7 +13,7 @@ _PREFIXES = (
     "mini|mm|multi|neo|non|over|pan|post|pre|pro|pseudo|re|semi|sub|super|tri|uh|ultra|un"
 )
 _SUFFIXES = "esque|fold|ish|less|most|wise"
-_DOMAINS = "com|org|net|edu|gov|int|mil|info|biz|io|ai|app|dev|co|uk|ca|de|fr|eu|au|nz|jp|cn|ru|tv"
+_DOMAINS = "com|org|net|edu|gov|int|mil|info|biz|io|ai|app|dev|co|uk|example"
 # Written as one word and parsed as two; the number is the length of the first.
 _FUSED = {"cannot": 3, "gonna": 3, "gotta": 3, "wanna": 3, "gimme": 3, "lemme": 3}
 _FUSED |= {spelled(word): cut for word, cut in _FUSED.items() for spelled in (str.title, str.upper)}
@@ -30,10 +30,10 @@ _ADDRESS = rf"""(?i:
     | \w[\w.+%'-]{{0,63}}+ @ [\w-]++ (?:\.[\w-]++)*+
     | (?: {_HOST}[a-z]{{2,12}}+ | \d{{1,3}}(?:\.\d{{1,3}}){{3}} | localhost )
       (?: (?::\d{{2,5}})? (?=/|[?\#]\w) {_PATH} | :\d{{2,5}}\b )
-    | {_HOST}(?:{_DOMAINS})\b(?!\.?\w) )"""
-# What joins two runs of letters. In "fell.Then", a space is missing.
-_INSIDE = r"""(?!(?<=\p{Ll}{3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d) | (?<=\d),(?=\d)
-    | (?<=\b\d{1,4})/(?=\d) | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
+    | {_HOST}(?:{_DOMAINS}|(?-i:[a-z]{{2}}))\b(?!\.?\w) )"""
+# What joins two runs of letters. In "fell.Then" and "1.Mix", a space is missing.
+_INSIDE = r"""(?!(?<=\p{Ll}{3}|^\d{1,3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d)
+    | (?<=\d),(?=\d) | (?<=\b\d{1,4})/(?=\d) | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
 _HYPHEN = r"[-\u2010\u2011]"
 _KEPT_HYPHEN = rf"""(?<=\b(?i:{_PREFIXES})){_HYPHEN} | {_HYPHEN}(?=(?i:{_SUFFIXES})\b)
     | (?<=\b\d{{1,4}})-(?=\d{{1,4}}-\d) | (?<=\d-\d{{1,4}})-(?=\d)"""

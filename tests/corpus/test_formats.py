@@ -86,7 +86,7 @@ def test_markup_inside_a_tree_is_words(save):
 
 @pytest.mark.parametrize("name", ["a.psd", "A.PSD.gz"])
 def test_historical_files_keep_only_the_text(save, name):
-    text = """( (CODE {COM:two words})) (CODE <P_1>)
+    text = """( (CODE {COM:two words})) (CODE <P_1>) ( (VERSION (FORMAT dash)))
 ( (METADATA (AUTHOR John Smith) (X)) (IP (NP *exp*) (C 0) (NUM-N 0) (NP (CODE <x>))
   (N (ORTHO rye) (METADATA (LEMMA rye)))) (ID A,1))"""
     assert shown(save(text, name)) == ["(TOP (IP (NUM-N 0) (N rye)))"]
@@ -108,6 +108,15 @@ def test_options_say_what_a_word_is(save, text, options, want):
     conventions = Conventions(**options)
     trees = load_treebank(save(text), conventions=conventions)
     assert load_treebank(trees, conventions=conventions) == trees
+
+
+def test_a_historical_file_under_another_name_is_not_misread_in_silence(save):
+    with pytest.warns(UserWarning, match=r"trees.txt:1: .*end its name in \.psd"):
+        shown(save("( (IP (N rye)) (ID A,1))"))
+
+
+def test_a_chinese_document_may_have_no_sentence(save):
+    assert shown(save("<DOC>\n<DOCID>1</DOCID>\n</DOC>\n", "a.fid")) == []
 
 
 def test_export_is_read_with_crossing_branches_raised(save):
@@ -191,6 +200,7 @@ def test_what_is_not_understood_is_refused(save, text, error):
     [
         ("a.tsv", '"Token"\t"NER_tags"\n"a,"""\tX\n"\t"\n'),
         ("a.TSV.gz", '\n\t\nID\tWORD\tPOS\tLemma\n1\t"a,"""\tX\ta\n2\t""""\t""""\t_\n'),
+        ("a.tsv", '"a,"""\t"X"\t""\n""""\t""""\t""\n""\t""\t""\n'),
         ("a.csv", 'word,tag\r\n"a,""",X,\r\n"""",""""\r\n,\r\n'),
         ("a.csv", '"a,""";X\n"""";""""\n;\n'),
         ("a.conll", 'a," X\n" "\n'),

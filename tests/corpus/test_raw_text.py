@@ -76,6 +76,15 @@ def shown(text, split_hyphens=True):
         ("# Notes on it\nrain fell", "# Notes on it | rain fell"),
         ("2.1 Methods\nWe mixed it.", "2.1 Methods | We mixed it ."),
         ("Dear Ann,\nI left.", "Dear Ann , | I left ."),
+        ("We won!! and Yahoo! lost.", "We won !! and Yahoo ! lost ."),
+        ("1.Mix it\n2.Bake it", "1. Mix it | 2. Bake it"),
+        ("◆ milk\n➔ eggs\n\uf0b7 jam\no\ttea", "◆ milk | ➔ eggs | \uf0b7 jam | o tea"),
+        ("See my-town.example.nl now.", "See my-town.example.nl now ."),
+        ("Ask Dr.\nLee for 1 pkt.\nof No.\n5.", "Ask Dr. Lee for 1 pkt. of No. 5 ."),
+        (
+            '"Why?"\nshe asked.\n"It fell.\nGo. "',
+            "`` Why ? '' she asked . | `` It fell . | Go . ''",
+        ),
         ("", ""),
         (" \n\n\t", ""),
     ],
@@ -131,6 +140,13 @@ def test_the_files_of_a_folder_are_not_run_together(tmp_path):
     first, second = raw_sentences(str(tmp_path), True)
     assert (first.words[-1], second.offsets[0]) == ("stop", (0, 3))
     assert second.file == str(tmp_path / "b.txt")
+
+
+@pytest.mark.parametrize("line", ["Rain fell.", "Did it?!", 'He said "go."', "It is 3.", "猫。"])
+def test_a_line_that_ends_in_a_sure_stop_does_not_wait_for_the_next(line):
+    lines = iter([f"{line}\n", "More\n"])
+    assert next(splitter.stream_sentences(lines, True)).ends[-1] == len(line)
+    assert [*lines] == ["More\n"]
 
 
 def test_a_paragraph_may_be_one_long_line(tmp_path):

@@ -135,6 +135,11 @@ def test_evalb_mode_goes_on_past_odd_lines(score_texts, test, want):
     assert ((odd.status, odd.matched, odd.test), last.matched) == (want, 1)
 
 
+def test_evalb_mode_goes_on_past_a_bad_line_whatever_the_indents(score_texts):
+    scores = score_texts(f"{A}\n" * 5, f"{A[:-1]}\n {A}\n" + f"{A}\n" * 3, evalb=True)
+    assert (scores.error_sentences, scores.valid_sentences) == (1, 4)
+
+
 def test_evalb_mode_reads_indented_trees_and_refuses_broken_ones(score_texts):
     assert score_texts(f"{INDENTED}\n\n{B}", f"{A}\n{B}", evalb=True).matched == 4
     with pytest.raises(InputError, match=r"gold:1: .*closing bracket"):

@@ -43,7 +43,7 @@ def read_sentences(text: StrPath | Sentences, max_length: int) -> IndexedSentenc
     def usable() -> Iterator[Sequence[str]]:
         lines = (line for _, line in read_lines(text)) if isinstance(text, str | PathLike) else text
         for line in lines:
-            words = split_tokens(line) if isinstance(line, str) else line
+            words = split_tokens(line) if isinstance(line, str) else list(line)
             if 0 < len(words) <= max_length:
                 yield words
             else:
