@@ -193,12 +193,13 @@ class Parser(ParserI):
         """As `kbest` for each sentence, but as one batch, which is faster."""
         k = whole("k", k, most=MAX_KBEST)
         sentences, tags, _ = self._checked(*_split_pairs(sents), None)
-        chosen, ranked = self._parsable(sentences), {}
+        chosen, ranked = self._parsable(sentences), dict[int, Sequence[Decoded | None]]()
         with self._searches.borrowed() as search:
             decode = self._method(search, "decode_kbest", "give more than one tree")
-            if chosen:
-                found = decode(_take(sentences, chosen), _take(tags, chosen), k)
-                ranked = dict(zip(chosen, found, strict=True))
+            for first in range(0, len(chosen), _STREAM_SENTENCES):  # each keeps its span scores
+                part = chosen[first : first + _STREAM_SENTENCES]
+                found = decode(_take(sentences, part), _take(tags, part), k)
+                ranked.update(zip(part, found, strict=True))
         lists = []
         with collector_paused():
             for index, words in enumerate(sentences):

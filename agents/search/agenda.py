@@ -1,7 +1,7 @@
 """Best-first search by a priority."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ...corpus.trees import Sentences
@@ -54,12 +54,16 @@ class AgendaSearch:
             axioms = sentence_axioms(self.grammar, sentences, tags)
             pairs = zip(axioms, self.decode(sentences, tags), strict=True)
             return [self._kbest.by_grammar(words, best, k) for words, best in pairs]
+        return [kbest(k) for _, kbest in self.decode_deferring(sentences, tags)]
+
+    def decode_deferring(
+        self, sentences: Sentences, tags: Sentences | None
+    ) -> Iterator[tuple[Decoded, Callable[[int], list[Decoded]]]]:
+        """With a span scorer: each best tree, and what gives the k best from the same scores."""
         weight = float(self.priority.weights.get("accumulate", 0.0))
-        return [
-            self._kbest.by_span_scores(batch, index, weight, best, k)
-            for _, batch in self._prepared(sentences, tags)
-            for index, best in enumerate(self.decode_batch(batch))
-        ]
+        for _, batch in self._prepared(sentences, tags):
+            for index, best in enumerate(self.decode_batch(batch)):
+                yield best, partial(self._kbest.by_span_scores, batch, index, weight, best)
 
     @cached_property
     def _kbest(self) -> "KBest":

@@ -1,6 +1,6 @@
 """Agenda search under a cascade: each sentence goes on to a larger network while that pays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -73,6 +73,19 @@ class CascadeSearch:
         self, sentences: Sentences, tags: Sentences | None = None, brackets: Brackets | None = None
     ) -> tuple[np.ndarray, list[Decoded]]:
         """The network that has the last word on each sentence, and its result."""
+
+        def decode(search: AgendaSearch, chosen: np.ndarray) -> Sequence[Decoded]:
+            given = _some(sentences, chosen), _some(tags, chosen)
+            if brackets is None:
+                return search.decode(*given)
+            # Required spans leave little doubt, so fewer sentences go on.
+            return search.decode_constrained(*given, _some(brackets, chosen))
+
+        return self._route(sentences, decode)
+
+    def _route(
+        self, sentences: Sentences, decode: Callable[[AgendaSearch, np.ndarray], Sequence[Decoded]]
+    ) -> tuple[np.ndarray, list[Decoded]]:
         seen = word_features(sentences)
         network = choose(self._weights, 0, seen)
         results: list[Any] = [None] * len(sentences)
@@ -80,13 +93,7 @@ class CascadeSearch:
             chosen = np.flatnonzero(network == index)
             if not len(chosen):
                 continue
-            words = _some(sentences, chosen)
-            if brackets is None:
-                found = search.decode(words, _some(tags, chosen))
-            else:  # required spans leave little doubt, so fewer sentences go on
-                found = search.decode_constrained(
-                    words, _some(tags, chosen), _some(brackets, chosen)
-                )
+            words, found = _some(sentences, chosen), decode(search, chosen)
             for k, decoded in zip(chosen.tolist(), found, strict=True):
                 results[k] = _after(results[k], decoded)
             if index + 1 < len(self.searches):
@@ -105,11 +112,13 @@ class CascadeSearch:
     def decode_kbest(
         self, sentences: Sentences, tags: Sentences | None, k: int
     ) -> list[list[Decoded]]:
-        network, plain = self.route(sentences, tags)
-        lists = [[best] for best in plain]
-        for index, search in enumerate(self.searches):
-            if len(chosen := np.flatnonzero(network == index)):
-                found = search.decode_kbest(_some(sentences, chosen), _some(tags, chosen), k)
-                for place, trees in zip(chosen.tolist(), found, strict=True):
-                    lists[place] += trees[1:]
-        return lists
+        kbest: dict[int, Callable[[int], list[Decoded]]] = {}
+
+        def decode(search: AgendaSearch, chosen: np.ndarray) -> Sequence[Decoded]:
+            deferred = search.decode_deferring(_some(sentences, chosen), _some(tags, chosen))
+            found, rest = zip(*deferred, strict=True)
+            kbest.update(zip(chosen.tolist(), rest, strict=True))
+            return found
+
+        _, found = self._route(sentences, decode)
+        return [[best, *kbest[index](k)[1:]] for index, best in enumerate(found)]

@@ -10,6 +10,8 @@ from parsegym.agents.scorers.cascade import FEATURES, CascadePolicy, CascadeScor
 from parsegym.agents.search.cascade import CascadeSearch
 from parsegym.agents.training.cascade import Trials, fit_policy, replay, try_networks
 from parsegym.agents.training.pretraining import pretrain
+from parsegym.corpus import format_tree
+from parsegym.eval import tracing
 
 NETWORKS = [random_network(hidden).quantized() for hidden in (16, 32, 48)]
 PRIORITY = pretrain(GRAMMAR, NETWORKS[0], None, [], 0)
@@ -59,6 +61,29 @@ def test_effort_chooses_the_network(parser, effort, network):
 
 def test_no_result_depends_on_the_batch(parser):
     assert [parser.analyse([words])[0] for words in WORDS] == parser.analyse(WORDS)
+
+
+def test_further_trees_and_confidence_come_from_the_last_network(parser):
+    singles = [alone(index).kbest_sents(WORDS, 3) for index in range(3)]
+    lists, network = parser.kbest_sents(WORDS, 3), route(parser)
+    assert [found[0] for found in lists] == parser.analyse(WORDS)
+    assert sum(len(found) == 3 for found in lists) > len(lists) / 2
+    for k, found in enumerate(lists):
+        want = singles[network[k]][k]
+        assert [(a.tree, a.confidence) for a in found] == [(b.tree, b.confidence) for b in want]
+
+
+def test_brackets_hold_whichever_network_answers(parser):
+    for found in parser.analyse(WORDS, brackets=[[(0, 2, "NP")]] * len(WORDS)):
+        phrases = {(one.start, one.end, one.label): one.confidence for one in found.phrases}
+        assert 0 < phrases[0, 2, "NP"] < 1
+
+
+def test_a_trace_shows_the_last_pass_and_counts_the_others(parser):
+    words = WORDS[route(parser).tolist().index(2)]
+    shown, (found,) = tracing._record("cascade", parser, words), alone(2).analyse([words])
+    assert shown["tree"] == format_tree(found.tree) and shown["earlier"] > 0
+    assert shown["earlier"] + shown["total"] == parser.analyse([words])[0].pops > found.pops
 
 
 def test_other_searches_take_the_usual_network(parser):
