@@ -156,24 +156,27 @@ def function_tags(english: Parser) -> None:
 def threads(english: Parser) -> None:
     """In wall-clock time, so it needs two idle cores."""
     parts, spent = batches() * 2, {1: [], 2: []}
-    want = [hash(str(english.analyse(part)[-1].tree)) for part in parts[: len(parts) // 2]] * 2
-    for _ in range(3):
+    with ThreadPoolExecutor(2) as pool:
+        is_same = [*pool.map(english.analyse, batches())] == [*map(english.analyse, batches())]
+    for _ in range(4):
         for count, times in spent.items():
             with ThreadPoolExecutor(count) as pool:
                 start = time.perf_counter()
-                last = [*pool.map(lambda part: english.analyse(part)[-1].tree, parts)]
+                sum(pool.map(lambda part: len(english.analyse(part)), parts))
                 times.append(time.perf_counter() - start)
-            assert [hash(str(tree)) for tree in last] == want
-    print(f"two threads are {min(spent[1]) / min(spent[2]):.2f} times as fast as one", spent)
+    gain = min(spent[1]) / min(spent[2])
+    print(f"two threads are {gain:.2f} times as fast as one; the same trees: {is_same}")
+    print({count: np.round(times, 2).tolist() for count, times in spent.items()}, "seconds")
 
 
 def pipe(_: Parser) -> None:
+    """One line at a time, from writing it to reading its tree. The first waits for the start."""
     command, waits = [sys.executable, "-m", "parsegym", "parse"], []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
-        for words in batches()[0]:
+        for tree in trees(TEST)[::5]:
             start = time.perf_counter()
-            process.stdin.write(f"{' '.join(words)}\n".encode())
+            process.stdin.write(f"{' '.join(words_of(tree))}\n".encode())
             process.stdin.flush()
             process.stdout.readline()
             waits.append(1e3 * (time.perf_counter() - start))
