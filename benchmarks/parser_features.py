@@ -148,9 +148,8 @@ def function_tags(english: Parser) -> None:
                 have = set(one.function_tags)
                 counts.update(matched=len(have & right), gold=len(right), test=len(have))
     spent = seconds({"plain": english.analyse, "tagged": parser.analyse}, batches()[::3])
-    print(
-        f"F1 {f1([Matches(**counts)]):.1f}, in {spent['tagged'] / spent['plain']:.2f} times the time"
-    )
+    cost = spent["tagged"] / spent["plain"]
+    print(f"F1 {f1([Matches(**counts)]):.1f}, in {cost:.2f} times the time")
 
 
 def threads(english: Parser) -> None:
