@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from math import inf, log
 from types import ModuleType
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -21,10 +21,9 @@ from .modes import aliases, is_traced, is_transformed, may_hold, on_values, reco
 from .products import RescaledProducts
 from .self_check import passes
 from .semirings import NEVER, Best, Entropy, KBest, RelaxedSampling, Sampling, Semiring, finite
+from .tuned import Backward, attached
 
 Backend = Literal["auto", "reference", "numba", "triton"]
-# From the gradient of the log-partitions, and which potentials need theirs, to those gradients.
-Backward = Callable[[Tensor, Sequence[bool]], Sequence[Tensor | None]]
 
 # From a shape to random scores.
 Draw = Callable[..., Tensor]
@@ -43,30 +42,6 @@ class Watched(NamedTuple):
     totals: Tensor
     tensors: list[Tensor]
     read: Callable[[Sequence[Tensor]], Tensor]  # from those tensors' gradients to structures
-
-
-class _TunedLogPartition(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, structure: "Structure", *potentials: Tensor) -> Tensor:
-        log_z, ctx.tuned_backward = structure._tuned_forward(*(p.detach() for p in potentials))
-        ctx.structure = structure
-        ctx.save_for_backward(*potentials)
-        # A fresh tensor: were the backward pass to hold the output, neither would be freed.
-        return log_z.to(potentials[0].dtype, copy=True)
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        potentials, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
-        if not torch.is_grad_enabled():
-            return None, *ctx.tuned_backward(upstream, needed)
-        # A second derivative is wanted, and only the recurrence has one.
-        potentials = [p.view_as(p) for p in potentials]
-        log_z = ctx.structure._recurrence(ctx.structure._log, *potentials)[0]
-        wanted = [p for p, need in zip(potentials, needed, strict=True) if need]
-        found = iter(
-            torch.autograd.grad(log_z, wanted, upstream, create_graph=True, allow_unused=True)
-        )
-        return None, *(next(found) if need else None for need in needed)
 
 
 class Structure(ABC):
@@ -190,7 +165,8 @@ class Structure(ABC):
 
     @uncompiled
     def _tuned_log_partition(self) -> Tensor:
-        return _TunedLogPartition.apply(self, *self._potentials)
+        found = self._tuned_forward(*self._detached())
+        return attached(found, lambda *p: self._recurrence(self._log, *p)[0], *self._potentials)
 
     @uncompiled
     def marginals(self) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import as_array, poison
-from ..structure import Backward
+from ..tuned import Backward
 from .kernels import (
     automaton_forward,
     automaton_forward_backward,

@@ -7,22 +7,22 @@ import torch
 from torch import Tensor
 
 from ..arrays import as_array, expectation, poison
-from ..structure import Backward, Structure
+from ..structure import Structure
+from ..tuned import Backward
 from .batch_kernels import batch_backward, batch_forward, batch_viterbi, best_segments, segment_work
 from .kernels import chain_work
 
 
-class _Sums:
-    """A forward pass, and what follows from it."""
+class Sums:
+    """A forward pass over (batch, n, labels) or (batch, n, widths, labels), and what follows."""
 
-    def __init__(self, chain: Structure, parts: Tensor, transitions: Tensor) -> None:
+    def __init__(self, parts: np.ndarray, transitions: np.ndarray, lengths: np.ndarray) -> None:
         batch, n, *_, labels = parts.shape
-        given, self.steps = as_array(parts, np.float64), as_array(transitions, np.float64)
-        self.scores, self.lengths = given.reshape(batch, n, -1, labels), as_array(chain.lengths)
+        self.scores = np.asarray(parts, np.float64).reshape(batch, n, -1, labels)
+        self.steps, self.lengths = np.asarray(transitions, np.float64), lengths
         self.work = chain_work(batch * n, labels)
         self.segments = segment_work(batch * n, *self.scores.shape[2:])
         self.log_z = batch_forward(self.scores, self.steps, self.lengths, self.work, self.segments)
-        self.log_z += poison(chain, given, self.steps)
 
     def backward(self, upstream: np.ndarray) -> tuple[np.ndarray, ...]:
         """Marginals, the doubtful sums' counts, and the two factors of all other counts."""
@@ -34,21 +34,32 @@ class _Sums:
         )
         return marginals, counts, self.work.scaled[: rows - batch], ratios[batch:]
 
+    def gradients(self, upstream: np.ndarray, wants_counts: bool) -> tuple[np.ndarray, np.ndarray]:
+        marginals, counts, before, after = self.backward(upstream)
+        if wants_counts:
+            counts += self.work.weights * (before.T @ after)
+        return marginals, counts
+
+
+def _sums(chain: Structure, parts: Tensor, transitions: Tensor) -> Sums:
+    scores, steps = as_array(parts), as_array(transitions)
+    sums = Sums(scores, steps, as_array(chain.lengths))
+    sums.log_z += poison(chain, scores, steps)
+    return sums
+
 
 def forward(chain: Structure, parts: Tensor, transitions: Tensor) -> tuple[Tensor, Backward]:
-    sums = _Sums(chain, parts, transitions)
+    sums = _sums(chain, parts, transitions)
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> tuple[Tensor, Tensor]:
-        marginals, counts, before, after = sums.backward(as_array(upstream, np.float64))
-        if needed[1]:
-            counts += sums.work.weights * (before.T @ after)
+        marginals, counts = sums.gradients(as_array(upstream, np.float64), needed[1])
         return torch.from_numpy(marginals.reshape(parts.shape)), torch.from_numpy(counts)
 
     return torch.from_numpy(sums.log_z), backward
 
 
 def entropy(chain: Structure, parts: Tensor, transitions: Tensor) -> Tensor | None:
-    sums = _Sums(chain, parts, transitions)
+    sums = _sums(chain, parts, transitions)
     marginals, doubtful, before, after = sums.backward(np.ones(len(parts)))
     if doubtful.any():
         return None  # their counts are not kept by sentence
@@ -72,7 +83,7 @@ def forward_scores(
     """A linear chain's, (batch, n, labels), with anything in the padding."""
     if maximum:
         return _viterbi(chain, emissions, transitions)[0]
-    alpha = torch.from_numpy(_Sums(chain, emissions, transitions).work.alpha)
+    alpha = torch.from_numpy(_sums(chain, emissions, transitions).work.alpha)
     return alpha.unflatten(0, (-1, len(emissions))).transpose(0, 1)
 
 

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 
 from ...core.checks import whole
 from ...core.errors import InputError
-from ..checks import integers, require_range, require_shape
-from ..modes import may_hold, uncompiled
+from ..checks import alike, booleans, integers, require_range, require_shape
+from ..modes import is_traced, may_hold, uncompiled
+from ..tuned import attached
+from . import crf_cpu
 from .constraints import Allowed, checked_allowed
 from .linear import LinearChain
 
@@ -49,18 +51,7 @@ class CRF(nn.Module):
 
     def distribution(self, emissions: Tensor, mask: Tensor | None = None) -> LinearChain:
         """For marginals, entropy, samples and the k best. It is always batch first."""
-        require_shape("emissions", emissions, **self._axes(None, None), num_tags=self.num_tags)
-        if mask is not None:
-            require_shape("mask", mask, **self._axes(*emissions.shape[:2]))
-            mask = self._by_sentence(mask)
-        return LinearChain(
-            self._by_sentence(emissions),
-            self.transitions,
-            mask=mask,
-            start=self.start_transitions,
-            end=self.end_transitions,
-            allowed=self.allowed,
-        )
+        return self._chain(self._checked_mask(emissions, mask), *self._weights(emissions))
 
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
@@ -74,21 +65,17 @@ class CRF(nn.Module):
         """
         if reduction not in _REDUCTIONS:
             raise InputError(f"reduction is {reduction!r}, but must be one of {_REDUCTIONS}.")
-        chain, axes = self.distribution(emissions, mask), self._axes(*emissions.shape[:2])
-        has_candidates = isinstance(tags, Tensor) and tags.dim() == 3
-        require_shape(
-            "tags", tags, **axes | ({"num_tags": self.num_tags} if has_candidates else {})
-        )
-        kept = chain._words()
-        if not has_candidates:
-            tags = integers("tags", tags, kept.device).where(self._by_sentence(kept), 0)
-            require_range("tags", tags, -1, self.num_tags - 1)
-        if has_candidates or may_hold(tags < 0):
-            likelihood = chain.partial_log_prob(self._by_sentence(tags))
+        mask, weights = self._checked_mask(emissions, mask), self._weights(emissions)
+        axes = self._axes(*emissions.shape[:2])
+        if isinstance(tags, Tensor) and tags.dim() == 3:
+            require_shape("tags", tags, **axes, num_tags=self.num_tags)
         else:
-            likelihood = chain.log_prob(self._by_sentence(tags))
+            require_shape("tags", tags, **axes)
+            tags = integers("tags", tags, emissions.device)
+        likelihood = self._likelihood(tags, mask, weights)
         if reduction == "token_mean":
-            return likelihood.sum() / kept.sum().clamp(min=1)
+            words = emissions[..., 0].numel() if mask is None else mask.sum().clamp(min=1)
+            return likelihood.sum() / words
         if reduction == "none":
             return likelihood
         return likelihood.sum() if reduction == "sum" else likelihood.mean()
@@ -97,13 +84,60 @@ class CRF(nn.Module):
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """Each sentence's best tags, one for each position kept; all -1 if none are allowed."""
         with torch.no_grad():
-            chain = self.distribution(emissions, mask)
+            mask, weights = self._checked_mask(emissions, mask), self._weights(emissions)
+            if _is_plain(weights) and (batch := crf_cpu.packed(weights, mask, self.allowed)):
+                return crf_cpu.best_tags(batch)
+            chain = self._chain(mask, *weights)
         kept = chain._words()
         tags = iter(chain.argmax().masked_select(kept).tolist())
         return [list(islice(tags, count)) for count in kept.sum(1).tolist()]
+
+    def _likelihood(self, tags: Tensor, mask: Tensor | None, weights: list[Tensor]) -> Tensor:
+        def by_chain(*weights: Tensor) -> Tensor:
+            chain = self._chain(mask, *weights)
+            if tags.dim() == 3:
+                return chain.partial_log_prob(self._by_sentence(tags))
+            known = tags.where(self._by_sentence(chain._words()), 0)
+            require_range("tags", known, -1, self.num_tags - 1)
+            log_prob = chain.partial_log_prob if may_hold(known < 0) else chain.log_prob
+            return log_prob(self._by_sentence(known))
+
+        if (
+            tags.dim() == 2
+            and _is_plain(weights)
+            and (batch := crf_cpu.packed(weights, mask, self.allowed))
+            and (found := crf_cpu.log_likelihood(batch, self._by_sentence(tags)))
+        ):
+            return attached(found, by_chain, *weights)
+        return by_chain(*weights)
+
+    def _chain(self, mask: Tensor | None, *weights: Tensor) -> LinearChain:
+        emissions, start, transitions, end = weights
+        return LinearChain(
+            emissions, transitions, mask=mask, start=start, end=end, allowed=self.allowed
+        )
+
+    def _weights(self, emissions: Tensor) -> list[Tensor]:
+        return alike(
+            emissions=self._by_sentence(emissions),
+            start_transitions=self.start_transitions,
+            transitions=self.transitions,
+            end_transitions=self.end_transitions,
+        )
+
+    def _checked_mask(self, emissions: Tensor, mask: Tensor | None) -> Tensor | None:
+        require_shape("emissions", emissions, **self._axes(None, None), num_tags=self.num_tags)
+        if mask is None:
+            return None
+        require_shape("mask", mask, **self._axes(*emissions.shape[:2]))
+        return self._by_sentence(booleans("mask", mask, emissions.device))
 
     def _axes(self, first: int | None, second: int | None) -> dict[str, int | None]:
         return {"batch": first, "n": second} if self.batch_first else {"n": first, "batch": second}
 
     def _by_sentence(self, values: Tensor) -> Tensor:
         return values if self.batch_first else values.transpose(0, 1)
+
+
+def _is_plain(weights: list[Tensor]) -> bool:
+    return weights[0].is_cpu and not is_traced(*weights)

@@ -6,8 +6,9 @@ import torch
 import triton
 from torch import Tensor
 
-from ..structure import Backward, Structure
+from ..structure import Structure
 from ..triton_blocks import block, launch
+from ..tuned import Backward
 from . import triton_kernels as kernels
 
 _COUNT_TILE = 32

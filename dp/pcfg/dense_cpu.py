@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..arrays import as_array, poison
 from ..semirings import NEVER
-from ..structure import Backward
+from ..tuned import Backward
 from .dense import DensePCFG
 from .dense_kernels import (
     DenseChart,

@@ -7,8 +7,8 @@ from torch import Tensor
 from triton import cdiv
 
 from ..semirings import NEVER
-from ..structure import Backward
 from ..triton_blocks import launch
+from ..tuned import Backward
 from . import dense_triton_kernels as kernels
 from .dense import DensePCFG
 

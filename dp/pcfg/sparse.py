@@ -135,7 +135,7 @@ class SparsePCFG(ChartStructure):
                 built = semiring.weigh(chain[-1][..., self._unary[:, 1]], unary_logp)
                 layer = semiring.times(unary_parents.sum(semiring, built), spans)
                 more = semiring.sum(torch.stack([total, layer], -2), -2)
-                if not ((more != total) & ~more.isnan()).any():
+                if not ((more != total) & ~total.isnan()).any():
                     break
                 if len(chain) > MAX_UNARY_CHAIN:
                     raise InputError(

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..arrays import as_array, expectation
 from ..sparse.rules import Words
-from ..structure import Backward
+from ..tuned import Backward
 from .sparse import SparsePCFG
 
 

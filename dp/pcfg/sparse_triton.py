@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..semirings import finite
 from ..sparse.triton import DeviceGrammar
-from ..structure import Backward
+from ..tuned import Backward
 from .sparse import SparsePCFG
 from .sparse_cpu import argmax
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from ...core.kernels import vector_kernel
 from ..arrays import as_array
 from ..rescaling import fast_log, floored_exp, normalize, shift_for
-from ..structure import Backward, Structure
+from ..structure import Structure
+from ..tuned import Backward
 
 # In float32, smaller shares would become denormal numbers, which slow products a hundredfold.
 _NEGLIGIBLE = {np.dtype(np.float32): 1e-18, np.dtype(np.float64): 0.0}

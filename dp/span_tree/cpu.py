@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ..arrays import as_array, expectation, poison
-from ..structure import Backward, Structure
+from ..structure import Structure
+from ..tuned import Backward
 from .kernels import best_trees, label_marginals, span_charts, span_inside, span_outside
 
 

@@ -12,8 +12,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..structure import Backward, Structure
+from ..structure import Structure
 from ..triton_blocks import NEVER, accumulate, block, finish, flow, improve, keep, launch, sentence
+from ..tuned import Backward
 
 _SPANS = 32
 _LABELS = 64

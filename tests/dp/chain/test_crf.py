@@ -50,6 +50,28 @@ def test_masked_positions_are_as_if_they_were_not_there():
     assert crf(emissions, tags, torch.zeros_like(HOLES), "token_mean") == 0
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+@pytest.mark.parametrize("allowed", [None, dp.allowed_transitions(["O", "B-X", "I-X"])])
+def test_the_layer_agrees_with_its_distribution_to_the_second_derivative(batch_first, allowed):
+    crf, mask = dp.CRF(3, batch_first, allowed=allowed).double(), HOLES.clone()
+    mask[2, 2] = True
+    mask = mask if batch_first else mask.T
+    emissions = torch.randn(*mask.shape, 3, dtype=torch.float64, requires_grad=True)
+    chain, inputs = crf.distribution(emissions, mask), [emissions, *crf.parameters()]
+    tags, upstream = chain.sample(1)[0], torch.tensor([1.0, -2, 3]).double()
+    results = []
+    for values in (
+        crf(emissions, tags if batch_first else tags.T, mask, "none"),
+        chain.log_prob(tags),
+    ):
+        first = torch.autograd.grad(values, inputs, upstream, retain_graph=True)
+        again = torch.autograd.grad(values, inputs, upstream, create_graph=True)
+        second = torch.autograd.grad(sum(each.square().sum() for each in again), inputs)
+        results.append((values, first, second))
+    assert_close(*results)
+    assert crf.decode(emissions, mask) == [row[row >= 0].tolist() for row in chain.argmax()]
+
+
 def test_unknown_tags_are_summed_over():
     crf, emissions = dp.CRF(3), torch.randn(3, 1, 3)
     each = torch.stack([crf(emissions, torch.tensor([[2], [tag], [0]])) for tag in range(3)])

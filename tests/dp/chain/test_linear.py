@@ -145,9 +145,10 @@ def test_samples_and_the_k_best_hold_nothing_like_labels_squared_a_word():
     chain = dp.LinearChain(*randoms((8, 10, 300), (300, 300)))
     chain.sample(1), chain.topk(1)
     tracemalloc.start()
-    with torch.profiler.profile(profile_memory=True) as profile:
-        chain.sample(4), chain.topk(4)
+    chain.sample(4), chain.topk(4)
     arrays = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    tensors = max(event.cpu_memory_usage for event in profile.events())
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        chain.sample(4), chain.topk(4)
+    tensors = max(event.cpu_memory_usage for event in profile.function_events)
     assert max(arrays, tensors) < 4 * 300 * 300 * 8
