@@ -6,8 +6,8 @@ from ..core.exports import on_first_use
 from .pcfg import Grammar
 
 if TYPE_CHECKING:
-    from .induction import induce
+    from .estimation.induction import induce
 
 __all__ = ["Grammar", "induce"]
 
-__getattr__, __dir__ = on_first_use(__name__, {"induce": "induction"})
+__getattr__, __dir__ = on_first_use(__name__, {"induce": "estimation.induction"})

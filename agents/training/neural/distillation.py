@@ -16,7 +16,7 @@ from ....core.saving import StrPath
 from ....corpus.lines import name_of, read_lines, split_tokens
 from ....corpus.trees import Sentences, Treebank, load_treebank, name_of_treebank, words_of
 from ....grammar import Grammar
-from ....grammar.extension import label_map, xbar_of
+from ....grammar.estimation.extension import label_map, xbar_of
 from ...parser.parser import DEFAULT_MAX_LENGTH, Parser
 from ...scorers.neural.examples import IndexedSentences, Targets
 from ...scorers.neural.scorer import NeuralScorer

@@ -11,7 +11,7 @@ from ....core.checkpoint import NO_CHECKPOINT, Checkpoint
 from ....core.errors import InputError
 from ....corpus.trees import words_of
 from ....grammar import Grammar
-from ....grammar.extension import extend, label_map, xbar_of
+from ....grammar.estimation.extension import extend, label_map, xbar_of
 from ...scorers.cascade import CascadeScorer, networks_of
 from ...scorers.neural.examples import IndexedSentences, Targets
 from ...scorers.neural.scorer import NeuralScorer

@@ -13,7 +13,7 @@ from parsegym.core import checkpoint
 from parsegym.corpus.trees import load_treebank
 from parsegym.eval import score
 from parsegym.grammar import induce
-from parsegym.grammar.extension import label_map
+from parsegym.grammar.estimation.extension import label_map
 
 TREES = load_treebank("sample:train", max_length=12, limit=16)
 SENTENCES = [tree.leaves() for tree in TREES]

@@ -4,7 +4,7 @@ from nltk import Tree
 
 from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar, induce
-from parsegym.grammar.extension import extend, label_map, xbar_of
+from parsegym.grammar.estimation.extension import extend, label_map, xbar_of
 
 OLD = load_treebank("sample:train")
 # A new phrase, a new tag, a label that looks like an added one, and a tag that becomes a phrase.

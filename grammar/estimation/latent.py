@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checkpoint import Checkpoint
-from ..core.saving import require, require_indices
-from .binarization import Binarized
+from ...core.checkpoint import Checkpoint
+from ...core.saving import require, require_indices
+from ..binarization import Binarized
 from .emissions import SubstateShares, WordTags
 from .expectation import EStepBuffers, Tallies, TrainingTrees, expect
 from .markov import neighbouring_tags

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .lexicon import gather_runs, offsets_of
+from ..lexicon import gather_runs, offsets_of
 
 NOISE = 0.1  # breaks the symmetry between the halves of a split symbol
 

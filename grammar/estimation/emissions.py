@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .lexicon import Lexicon
-from .vocabulary import ANY_WORD, Vocabulary, class_chain
+from ..lexicon import Lexicon
+from ..vocabulary import ANY_WORD, Vocabulary, class_chain
 
 # Classes learn from rare words: a word seen c times counts as 1 / c of an example.
 MIN_CLASS_EXAMPLES = 2.0

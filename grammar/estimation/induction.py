@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checkpoint import Checkpoint, fingerprint
-from ..core.checks import whole
-from ..core.errors import InputError
-from ..core.saving import StrPath
-from ..corpus.conventions import PENN, Conventions
-from ..corpus.trees import Treebank, collector_paused, load_treebank, name_of_treebank
-from .binarization import binarize_treebank
+from ...core.checkpoint import Checkpoint, fingerprint
+from ...core.checks import whole
+from ...core.errors import InputError
+from ...core.saving import StrPath
+from ...corpus.conventions import PENN, Conventions
+from ...corpus.trees import Treebank, collector_paused, load_treebank, name_of_treebank
+from ..binarization import binarize_treebank
+from ..pcfg import Grammar
 from .emissions import count_word_tags
 from .latent import ROUNDS_PER_CYCLE, SplitMergeTrainer
 from .markov import markovize, treebank_grammar
-from .pcfg import Grammar
 from .refined import latent_grammar
 
 DEFAULT_VERTICAL = 2

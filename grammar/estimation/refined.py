@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .binarization import distinct
+from ..binarization import distinct
+from ..lexicon import Lexicon, offsets_of
+from ..pcfg import Grammar
 from .emissions import WordTags, build_lexicon
 from .expectation import Tallies
-from .lexicon import Lexicon, offsets_of
 from .maximization import LatentModel
-from .pcfg import Grammar
 
 # Every rule costs a search time, so those that could hardly matter go.
 MIN_RULE_COUNT = 0.3  # expected uses in the whole treebank, after smoothing

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .binarization import Binarized, distinct
+from ..binarization import Binarized, distinct
+from ..lexicon import offsets_of
+from ..pcfg import Grammar
 from .emissions import SubstateShares, WordTags, build_lexicon
-from .lexicon import offsets_of
-from .pcfg import Grammar
 
 
 def neighbouring_tags(treebank: Binarized) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..lexicon import offsets_of
 from .emissions import SubstateShares
 from .expectation import MIN_WEIGHT, Weights
-from .lexicon import offsets_of
 from .substates import PairColumns, Substates
 
 RULE_SMOOTHING = 0.01  # how far a substate's rules are drawn to the mean of its base symbol's

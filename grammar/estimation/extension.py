@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from nltk import Tree
 
-from .binarization import binarize_treebank, label_ids, name_labels
+from ..binarization import binarize_treebank, label_ids, name_labels
+from ..pcfg import Grammar
 from .emissions import WORD_BACKOFF, build_lexicon, count_word_tags
 from .markov import treebank_grammar
-from .pcfg import Grammar
 
 
 def xbar_of(grammar: Grammar) -> Grammar | None:

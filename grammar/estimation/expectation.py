@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import float32, uint64, vector_kernel
+from ...core.kernels import float32, uint64, vector_kernel
 
 # Floors keep products of three scores clear of denormal numbers, which are very slow.
 MIN_WEIGHT = 1e-12

@@ -1,0 +1,1 @@
+"""From a treebank to a grammar: counting, split-merge training, and new labels."""
