@@ -9,6 +9,7 @@ from ..core import InputError
 
 ROOT = "TOP"
 MAX_DEPTH = 10_000
+MAX_NODES = 200_000
 
 _ALWAYS_SAVED = ("roots", "empty_tags", "function_marks", "punctuation")
 _TERMINALS = ("word", "first", "join")

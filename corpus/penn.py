@@ -10,13 +10,11 @@ from nltk import Tree
 from ..core import InputError
 from ..core.saving import StrPath
 from .conventions import MAX_DEPTH as MAX_DEPTH
-from .conventions import PENN, Conventions
+from .conventions import MAX_NODES, PENN, Conventions
 from .conventions import ROOT as ROOT
 from .formats.cleaning import EMPTY, Cleaner
 from .formats.cleaning import bare_label as bare_label
 from .formats.markup import Markup, may_hold_markup
-
-MAX_NODES = 200_000
 
 # A whole (TAG word), which is most of a treebank; an opening with its label; anything else.
 _TOKEN = re.compile(

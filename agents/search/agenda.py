@@ -51,6 +51,7 @@ class AgendaSearch:
         self, sentences: Sentences, tags: Sentences | None, k: int
     ) -> list[list[Decoded]]:
         if self.priority.scorer is None:
+            self._kbest.require_charts(sentences, k)
             axioms = sentence_axioms(self.grammar, sentences, tags)
             pairs = zip(axioms, self.decode(sentences, tags), strict=True)
             return [self._kbest.by_grammar(words, best, k) for words, best in pairs]

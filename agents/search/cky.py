@@ -74,6 +74,7 @@ class ExactCky(Cky):
     def decode_kbest(
         self, sentences: Sentences, tags: Sentences | None, k: int
     ) -> list[list[Decoded]]:
+        self._kbest.require_charts(sentences, k)
         axioms = sentence_axioms(self.grammar, sentences, tags)
         pairs = zip(axioms, self.decode_axioms(axioms), strict=True)
         return [self._kbest.by_grammar(words, best, k) for words, best in pairs]

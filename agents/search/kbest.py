@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...core.errors import InputError
+from ...corpus.trees import Sentences
 from ...dp.sparse.semirings import MaxPlus
 from ...dp.sparse.sweep import SparseChart, Sweep, best_scores
 from ...engine.batch import Batch
@@ -38,12 +39,17 @@ class KBest:
     def __init__(self, grammar: Grammar) -> None:
         self._grammar, self._scratch = grammar, _scratch(1 << 12)
 
+    def require_charts(self, sentences: Sentences, k: int) -> None:
+        """Refuse sentences too long for `by_grammar`, before their best trees are sought."""
+        if k > 1:
+            length = max(map(len, sentences), default=0)
+            self._require_room(length, length * (length + 1))
+
     def by_grammar(self, axioms: Axioms, best: Decoded, k: int) -> list[Decoded]:
         """Exact: the trees with the most probable derivations."""
         if k == 1 or best.logprob == -np.inf:
             return [best]
         length, symbols = len(axioms.unigram), len(self._grammar.symbols)
-        self._require_room(length, length * (length + 1))
         scores = SparseChart(self._sweep, [axioms], [best_scores(axioms)]).log_inside(0)
         row_of = np.arange((length + 1) ** 2, dtype=np.int32).reshape(length + 1, -1)
         leaves = self._leaves(axioms.offsets, axioms.symbols, axioms.logp)

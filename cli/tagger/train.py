@@ -111,6 +111,7 @@ def train(
         if name not in _TAKES[kind]:
             kinds = " or ".join(other for other, names in _TAKES.items() if name in names)
             raise InputError(f"--{name.replace('_', '-')} is for --kind {kinds}, not {kind}.")
+    _refuse_early(kind, given)
     refuse_launch("parsegym tagger train")
     stages = {Kind.HMM: [], Kind.BILSTM_CRF: ["bilstm-crf"]}.get(kind, ["crf"])
     stages += [f"{role}-{name.lower()}" for role in _ROLES for name in given.get(role, ())]
@@ -137,6 +138,19 @@ def train(
     arcs = f", {tagger.arcs:,} arcs" if isinstance(tagger, CRFTagger) else ""
     tokens = tagger.made["tokens"]
     typer.echo(f"Saved {out}: {len(tagger.tags)} tags{arcs}, from {tokens:,} tokens", err=True)
+
+
+def _refuse_early(kind: Kind, given: dict[str, Any]) -> None:
+    """Settings that no corpus could suit, before one is read."""
+    from ...tagging.crf.training import CRFSettings
+    from ...tagging.hmm.tagger import require_order
+
+    settings = {name: value for name, value in given.items() if name != "dev"}
+    if kind is Kind.HMM:
+        require_order(settings.get("order", 2))
+    elif kind is not Kind.BILSTM_CRF:
+        has_budget = kind is Kind.VOCRF and "penalty" not in settings
+        CRFSettings(**({"budget": 1} if has_budget else {}) | settings)
 
 
 def _train_neural(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ...core import InputError
 from ...core.saving import StrPath
 from ..lines import split_tokens
-from .graphs import Graph, Node
+from .graphs import Graph, Node, require_room
 
 _PHRASE = re.compile(r"#([5-9]\d\d|\d{4,})")
 _FIELDS = 5  # word, tag, morphology, edge and parent; version 4 has a lemma after the word
@@ -29,6 +29,7 @@ def read_export(lines: Iterable[tuple[int, str]], file: StrPath) -> Iterator[Gra
         elif keyword.startswith("%%") or (keyword == "#FORMAT" and not graph):
             continue
         elif graph:
+            require_room(graph, file)
             _add_row(graph, text, file, number)
         else:
             raise InputError(f"{text[:40]!r} is outside any #BOS and #EOS", file, number)
@@ -39,7 +40,7 @@ def read_export(lines: Iterable[tuple[int, str]], file: StrPath) -> Iterator[Gra
 
 
 def _add_row(graph: Graph, text: str, file: StrPath, line: int) -> None:
-    text = re.split(r"\s%%", text, maxsplit=1)[0]
+    text = re.split(r"\s%%", text, maxsplit=1)[0] if "%%" in text else text
     fields = [field.strip(" ") for field in text.split("\t") if field.strip(" ")]
     if len(fields) < _FIELDS:
         fields = split_tokens(text)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...core import InputError
 from ...core.saving import StrPath
-from ..conventions import MAX_DEPTH, ROOT
+from ..conventions import MAX_DEPTH, MAX_NODES, ROOT
 
 RAISED = "crossing branches"
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
@@ -36,6 +36,13 @@ class _Piece(NamedTuple):
     end: int
     text: str
     is_head: bool
+
+
+def require_room(graph: Graph, file: StrPath) -> None:
+    """Call it before adding a node."""
+    if len(graph.nodes) >= MAX_NODES:
+        cause = f"the tree has more nodes than the limit of {MAX_NODES:,}"
+        raise InputError(cause, file, graph.line)
 
 
 def writable(text: str) -> str:

@@ -7,7 +7,7 @@ from xml.parsers import expat
 from ...core import InputError
 from ...core.saving import StrPath
 from ..conventions import MAX_DEPTH
-from .graphs import Graph, Node
+from .graphs import Graph, Node, require_room
 
 # Expat would drop such a reference in silence, if the file names a DTD.
 _ENTITY = re.compile(r"<!ENTITY|&(?!(?:amp|lt|gt|quot|apos);)[^\W\d][\w.:-]*+;")
@@ -69,6 +69,7 @@ class _Reader:
         elif element in ("t", "nt"):
             if (name := needed("id")) in self._graph.nodes:
                 raise self._refusal(f"the sentence already has a node {name}")
+            require_room(self._graph, self._file)
             is_word = element == "t"
             node = Node(needed("pos"), needed("word")) if is_word else Node(needed("cat"), None)
             self._graph.nodes[name], self._phrase = node, None if is_word else name

@@ -68,6 +68,7 @@ class CRFSettings:
     def __post_init__(self) -> None:
         for name, holds, rule in (
             ("order", self.order in (0, 1, 2), "0, 1 or 2"),
+            ("budget", (self.budget or 0) <= MAX_ARCS, f"at most {MAX_ARCS:,} arcs"),
             ("penalty", self.penalty is None or 0 <= self.penalty < inf, "0 or more"),
             ("penalty", None in (self.penalty, self.budget), "left out when there is a budget"),
             ("selection", self.selection in (None, "saliency", "lasso"), "saliency or lasso"),

@@ -20,6 +20,10 @@ _IMPOSSIBLE_STEP = -1000.0
 DEFAULT_BEAM = 6.0  # as accurate as 8 on the dev sets of ud/en and ud/eu
 
 
+def require_order(order: int) -> None:
+    require_setting(order in (1, 2), "order", order, "1 or 2 for an HMM")
+
+
 class HMMTagger(Tagger):
     """A first- or second-order HMM, compiled to tables."""
 
@@ -58,7 +62,7 @@ class HMMTagger(Tagger):
             emissions: The method for p(word | tag). One outcome stands for all unknown words.
             suffixes: The method for p(tag | ending) among rare words, which divides that outcome.
         """
-        require_setting(order in (1, 2), "order", order, "1 or 2 for an HMM")
+        require_order(order)
         methods = {
             "transitions": parse_method(transitions),
             "emissions": parse_method(emissions),

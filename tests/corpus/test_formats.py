@@ -13,7 +13,7 @@ from nltk import Tree
 from parsegym import InputError
 from parsegym.cli import main
 from parsegym.corpus import Conventions, format_tree, read_tagged, read_text, read_trees
-from parsegym.corpus.penn import MAX_NODES
+from parsegym.corpus.conventions import MAX_NODES
 from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar
 
@@ -254,3 +254,17 @@ def test_grammar_says_what_it_read_and_keeps_the_options(save, tmp_path, capsys)
 def test_conventions_of_the_first_release_are_saved_as_they_were():
     saved = Conventions(roots="VROOT").to_saved()
     assert list(saved) == ["roots", "empty_tags", "function_marks", "punctuation"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#BOS 1\n" + "a N -- -- 0\n" * 4,
+        "<corpus><graph>" + "".join(f'<t id="{k}" word="a" pos="N"/>' for k in range(4)),
+    ],
+)
+def test_a_graph_is_refused_at_its_first_node_too_many(text, tmp_path, monkeypatch):
+    monkeypatch.setattr("parsegym.corpus.formats.graphs.MAX_NODES", 3)
+    (tmp_path / "unended").write_text(text)
+    with pytest.raises(InputError, match="more nodes than the limit of 3"):
+        list(read_trees(tmp_path / "unended"))
