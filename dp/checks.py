@@ -38,7 +38,7 @@ def alike(**scores: Tensor) -> list[Tensor]:
                 "Move them to one device."
             )
     dtype = reduce(torch.promote_types, (t.dtype for t in scores.values()), torch.float32)
-    return [tensor.to(dtype) for tensor in scores.values()]
+    return [tensor if tensor.dtype == dtype else tensor.to(dtype) for tensor in scores.values()]
 
 
 def integers(name: str, values: object, device: torch.device) -> Tensor:

@@ -1,7 +1,7 @@
 """The CRF layer's usual batch on the CPU, as one step of autograd.
 
 At few labels, PyTorch's operations around the kernels would take five times as long as they do.
-Each function returns None for a batch that needs more care, or is wrong: ``LinearChain`` takes it.
+A batch that needs more care, or is wrong, gets None here, and ``LinearChain`` takes it.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from ..tuned import Backward
 from .batch_kernels import batch_viterbi
 from .constraints import Allowed
 from .cpu import Sums
+from .crf_kernels import add_gold, gold_scores, pack, unpack
 
 
 class Batch(NamedTuple):
     kept: np.ndarray  # (batch, n), the user's positions that count
-    inside: np.ndarray  # (batch, n), where they are in scores
     lengths: np.ndarray
     scores: np.ndarray  # (batch, n, labels), the kept words first, with start and end added
     transitions: np.ndarray
@@ -28,52 +28,32 @@ class Batch(NamedTuple):
 
 def packed(weights: Sequence[Tensor], mask: Tensor | None, allowed: Allowed | None) -> Batch | None:
     """From emissions, start, transitions and end, all of one type."""
-    emissions, *links = (each.numpy(force=True) for each in weights)
-    kept = np.ones(emissions.shape[:2], bool) if mask is None else mask.numpy()
-    lengths = kept.sum(1)
-    if lengths.min() == 0 or not all(each.max() < np.inf for each in (emissions, *links)):
-        return None
+    scores, links = weights[0].numpy(force=True).copy(), [as_array(each) for each in weights[1:]]
     if allowed is not None:
         pairs = zip(allowed, links, strict=True)
         links = [np.where(as_array(may), each, -np.inf) for may, each in pairs]
-    start, transitions, end = links
-    inside = np.arange(kept.shape[1]) < lengths[:, None]
-    scores = np.array(emissions, order="C")
-    if (inside != kept).any():
-        scores[inside] = emissions[kept]
-    scores[:, 0] += start
-    scores[np.arange(len(scores)), lengths - 1] += end
-    return Batch(kept, inside, lengths, scores, np.ascontiguousarray(transitions))
+    kept = np.ones(scores.shape[:2], bool) if mask is None else as_array(mask)
+    lengths = np.empty(len(scores), np.int64)
+    return Batch(kept, lengths, scores, links[1]) if pack(scores, kept, *links, lengths) else None
 
 
-def log_likelihood(batch: Batch, tags: Tensor) -> tuple[Tensor, Backward] | None:
-    kept, inside, lengths, scores, transitions = batch
-    gold, labels = tags.numpy()[kept], len(transitions)
-    if gold.min() < 0 or gold.max() >= labels:
-        return None
-    sentence, position = inside.nonzero()
-    is_linked = position[1:] > 0
-    pairs, pair_owner = (gold[:-1] * labels + gold[1:])[is_linked], sentence[1:][is_linked]
-    total = np.bincount(sentence, scores[sentence, position, gold])
-    total += np.bincount(pair_owner, transitions.ravel()[pairs], len(total))
-    if total.min() == -np.inf:
+def log_likelihood(batch: Batch, given: Tensor) -> tuple[Tensor, Backward] | None:
+    kept, lengths, scores, transitions = batch
+    tags, gold = given.numpy().copy(), np.empty(len(scores))
+    if not gold_scores(scores, transitions, kept, tags, gold):
         return None
     sums = Sums(scores, transitions, lengths)
 
     def backward(upstream: Tensor, needed: Sequence[bool]) -> list[Tensor]:
         weights = as_array(upstream, np.float64)
-        by_word, by_pair = sums.gradients(-weights, needed[2])
-        by_word = by_word.reshape(scores.shape)
-        by_word[sentence, position, gold] += weights[sentence]
-        by_pair += np.bincount(pairs, weights[pair_owner], labels**2).reshape(labels, labels)
-        by_start, by_end = by_word[:, 0].sum(0), by_word[np.arange(len(total)), lengths - 1].sum(0)
-        if (inside != kept).any():
-            by_word[kept] = by_word[inside]
-            by_word[~kept] = 0
-        gradients = by_word, by_start, by_pair, by_end
-        return [torch.from_numpy(each.astype(scores.dtype, copy=False)) for each in gradients]
+        marginals, by_pair = sums.gradients(-weights, needed[2])
+        add_gold(weights, tags, lengths, marginals, by_pair)
+        by_word, by_edge = np.zeros_like(scores), np.zeros((2, len(by_pair)), scores.dtype)
+        unpack(marginals, kept, lengths, by_word, by_edge)
+        gradients = by_word, by_edge[0], by_pair.astype(scores.dtype), by_edge[1]
+        return [torch.from_numpy(each) for each in gradients]
 
-    return torch.from_numpy(total - sums.log_z), backward
+    return torch.from_numpy(gold - sums.log_z), backward
 
 
 def best_tags(batch: Batch) -> list[list[int]]:
