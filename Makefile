@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# Or else each process that a test starts would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 QUICK := tests/core tests/engine tests/corpus tests/envs tests/agents/parser tests/cli/test_commands.py \
 	tests/eval tests/test_released.py
 

@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import os
 import platform
 from pathlib import Path
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 # Tests run one process a core, so thread pools inside them would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A collection walks all of PyTorch's and Numba's objects, and compiling sets off thousands.
+gc.set_threshold(100_000)
 
 if platform.libc_ver()[0] == "glibc":
     # Fresh memory is filled with NaN's bits, so that a kernel which reads it before writing fails.

@@ -26,14 +26,15 @@ def with_quick_start(command: Command) -> Command:
     @wraps(command)
     def run(**options: Any) -> None:
         if _owns_process and not options.get("code"):
-            _import_bare_nltk()
+            import_bare_nltk()
         _announce_compiling()
         command(**options)
 
     return run
 
 
-def _import_bare_nltk() -> None:
+def import_bare_nltk() -> None:
+    """Not where a user's code runs, which may want all of it."""
     hidden: dict[str, Any] = {name: None for name in _SLOW_EXTRAS if name not in sys.modules}
     sys.modules.update(hidden)
     try:

@@ -14,6 +14,7 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from ...core.distributed import ProcessGroup
+from .starting import import_bare_nltk, own_process
 from .user_code import IMPORTED, import_code
 
 Item = TypeVar("Item")
@@ -111,6 +112,9 @@ def become_worker(code: list[Path]) -> None:
         os._exit(1)
 
     Thread(target=follow, args=(parent_process(),), daemon=True).start()
+    own_process()
+    if not code:
+        import_bare_nltk()
     import_code(code)
 
 
