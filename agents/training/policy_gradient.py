@@ -24,11 +24,12 @@ from .pruning import action_basis, action_gradient, mirrored_gain, start_pruning
 from .settings import TrainingSettings, delta_at
 
 # Tuned on craft:dev. From uniform-cost search, the order and the scorer have all to learn.
-_ORDER_RATE = {"ucs": 1.5, "supervised": 0.02}
-_SCORER_RATE = {"ucs": 100.0, "supervised": 1.0}
-_PRUNING_RATE = 0.25
-_EVOLUTION_RATE, _EVOLUTION_SPREAD = 0.15, 0.15
+_ORDER_RATE = {"ucs": 0.8, "supervised": 0.004}
+_SCORER_RATE = {"ucs": 100.0, "supervised": 0.4}
+_PRUNING_RATE = 0.5
+_EVOLUTION_RATE, _EVOLUTION_SPREAD = 0.05, 0.15
 _MOMENTUM = 0.8
+_AVERAGING = 5  # the mean is mostly of the last fifth of the steps
 _PAIRS = 2  # of mirrored actions, for each sentence
 _MOST_PASSES = 4  # over a small treebank, in an epoch
 _SAMPLE, _LINE_SEARCH_SAMPLE = 48, 400  # sentences
@@ -70,6 +71,7 @@ def train_epoch(
         # In the first epochs the priorities' scale changes faster than thresholds could follow.
         weights = mean = start_pruning(sample, weights, settings.fixed)
     actions = action_basis(weights, scorer is not None, settings.fixed)
+    prunes = prunes and bool(actions.size)
     if explores and number <= 2:
         longer = Dataset(agenda, chosen[: min(len(examples), _LINE_SEARCH_SAMPLE)], reward)
         weights = mean = best_effort(longer, weights, actions.any(axis=1))
@@ -105,7 +107,7 @@ def train_epoch(
         if learns:
             by_span = np.float32(lr_scale * _SCORER_RATE[settings.start]) * by_pops.by_span
             scorer.update([example.words for example in some], by_pops.spans, by_span)
-        mean = _moved_toward(mean, weights, min(1.0, 8 / (step + 1)))
+        mean = _moved_toward(mean, weights, min(1.0, _AVERAGING / (step + 1)))
         progress(first + len(some), len(chosen))
 
     optimizer["weights"] = named_weights(weights, start.weights)

@@ -37,7 +37,7 @@ class TrainingSettings:
     delta: DeltaSchedule = field(default_factory=DeltaSchedule)
     explore: bool = True
     fixed: tuple[str, ...] = ()
-    sentences: int = 768
+    sentences: int = 480
     batch_size: int = 48
     temperature: float = 1.0
     scorer_epochs: int | None = None
