@@ -1,115 +1,121 @@
-"""Learned linear priorities against exact and pruned searches on the latent grammar.
+"""The learned linear priority against exact and pruned searches on the latent grammar.
 
-python benchmarks/headline.py table [--treebank craft:dev] [--brief]
+python benchmarks/headline.py table [--treebank craft:dev] [--sentences 600]
+python benchmarks/headline.py exact        # the slow exact searches, on a small sample
+python benchmarks/headline.py long         # how often long sentences fall back
 python benchmarks/headline.py curve        # draws docs/curve.png
-python benchmarks/headline.py hierarchies  # how HA*'s levels were chosen
+python benchmarks/headline.py hierarchies  # how HA* was tuned
 """
 
 import argparse
 import time
 from pathlib import Path
 
-from shared import grammar, measure, policy, print_table, spread, trees
+import numpy as np
+from shared import SEEDS, grammar, measure, policy, print_table, spread, trees, with_range
 
 from parsegym import Parser
 from parsegym.agents.search.hastar import HierarchicalAStar
 from parsegym.eval import curve
 
-LATENT = "5"
-ALPHAS = {"rich": (0.01, 0.003, 0.001, 0.0003), "paper": (0.003, 0.0002)}
-HEADLINE = [("rich", 0.001), ("paper", 0.0002), ("rich", 0.002)]
+LATENT, ALPHA = "4", 0.003
+TURNS = 3
 
 
-class Recording:
-    """Keeps a parser's scores, so that the slow searches need run only once."""
-
-    def __init__(self, parser: Parser) -> None:
-        self.parser, self.scores, self.finest = parser, {}, {}
-
-    def analyse(self, sentences):
-        search, found = self.parser._search, []
-        for batch in (
-            [[each] for each in sentences] if hasattr(search, "finest_pops") else [sentences]
-        ):
-            before = getattr(search, "finest_pops", 0)
-            found += self.parser.analyse(batch)
-            self.finest[tuple(batch[0])] = getattr(search, "finest_pops", 0) - before
-        self.scores |= {tuple(s): each.logprob for s, each in zip(sentences, found, strict=True)}
-        return found
-
-
-def table(treebank: str, is_brief: bool) -> None:
-    golds, base = trees(treebank, 40), Parser(grammar(LATENT))
-    fast = {"cky": base} | {
-        f"{features} features, α = {alpha}": policy(LATENT, features, alpha)
-        for features, alpha in HEADLINE
+def policies() -> dict[str, list[Parser]]:
+    return {
+        "supervised start": [policy(LATENT, seed=seed) for seed in SEEDS],
+        f"trained, α = {ALPHA}": [policy(LATENT, alpha=ALPHA, seed=seed) for seed in SEEDS],
     }
-    fast |= {search: base.with_search(search) for search in ("coarse-to-fine", "max-rule")}
-    print_table(
-        treebank,
-        {name: measure(parser, golds, 1 + (len(golds) < 3000)) for name, parser in fast.items()},
-    )
-    if is_brief:
-        return
-
-    sample = spread(golds)
-    exact = {name: Recording(base.with_search(name)) for name in ("ucs", "astar", "hastar", "cky")}
-    rows = {name: measure(parser, sample, 1) for name, parser in exact.items()}
-    print_table(treebank, rows | {name: measure(p, sample) for name, p in list(fast.items())[:3]})
-    finest = sum(exact["hastar"].finest[tuple(tree.leaves())] for tree in sample) / len(sample)
-    best = exact["cky"].scores
-    gap = max(abs(each.scores[words] - best[words]) for each in exact.values() for words in best)
-    print(f"\nHA*'s finest level: {finest:,.0f} pops. Best scores differ by at most {gap:.0e}.")
 
 
-def draw() -> None:
+def table(golds: list) -> None:
+    """The searches take turns, and each keeps its fastest."""
+    base = Parser(grammar(LATENT))
+    rows = {name: [base.with_search(name)] for name in ("cky", "coarse-to-fine")} | policies()
+    turns = [
+        {name: [measure(parser, golds, 1) for parser in row] for name, row in rows.items()}
+        for _ in range(TURNS)
+    ]
+    seconds = {
+        name: np.min([[e.seconds for e in turn[name]] for turn in turns], 0) for name in rows
+    }
+    print(f"{len(golds):,} sentences\n\n| Search | F1 | Pops | Pushes | ms | Times CKY's speed |")
+    for name, found in turns[0].items():
+        cells = (
+            with_range([each.f1 for each in found], 1),
+            with_range([each.pops / len(golds) for each in found], 0),
+            with_range([each.pushes / len(golds) for each in found], 0),
+            with_range(1e3 * seconds[name] / len(golds), 2),
+            with_range(seconds["cky"] / seconds[name], 1),
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def exact(golds: list) -> None:
+    learned = policy(LATENT, alpha=ALPHA)
+    searches = "ucs", "astar", "hastar", "cky", "learned"
+    print_table("Exact", {name: measure(learned.with_search(name), golds, 1) for name in searches})
+
+
+def long_sentences() -> None:
+    golds = [t for name in ("dev", "test") for t in trees(f"craft:{name}") if len(t.leaves()) >= 80]
+    print(f"{len(golds)} sentences\n\n| Priority | Fallbacks, % | F1 | ms |")
+    for name, parsers in policies().items():
+        found = [measure(parser, golds, 1) for parser in parsers]
+        cells = (
+            with_range([100 - each.coverage for each in found], 1),
+            with_range([each.f1 for each in found], 1),
+            with_range([1e3 * each.seconds / len(golds) for each in found], 0),
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def draw(golds: list) -> None:
     base, english = Parser(grammar(LATENT)), Parser.load("english")
 
     def line(parser, search, knob, values):
         return [parser.with_search(search, **{knob: value}) for value in values]
 
     lines = {
-        "linear": [policy(LATENT, "rich", alpha) for alpha in ALPHAS["rich"]],
-        "paper's features": [policy(LATENT, "paper", alpha) for alpha in ALPHAS["paper"]],
+        "linear": line(policy(LATENT, alpha=ALPHA), "learned", "effort", (-1, 0, 1, 3)),
         "english (neural)": line(english, "learned", "effort", (-3, 0, 3)),
-        "fom": [base.with_search("fom", overtime=times, beam=12) for times in (1, 2, 4, 8)],
-        "beam": line(base, "beam", "beam", (8, 16, 32, 64)),
-        "coarse-to-fine": line(base, "coarse-to-fine", "threshold", (1e-2, 1e-3, 1e-4, 1e-5)),
+        "fom": [base.with_search("fom", overtime=times, beam=12) for times in (1, 2, 4)],
+        "beam": line(base, "beam", "beam", (8, 16, 32)),
+        "coarse-to-fine": line(base, "coarse-to-fine", "threshold", (1e-2, 1e-3, 1e-4)),
         "cky": base,
         "hastar": base.with_search("hastar"),
-        "span-cky": english.with_search("span-cky"),
     }
-    golds = spread(trees("craft:dev", 40), 600)
-    drawn = curve(lines, golds, title="craft:dev", clock=time.process_time)
-    drawn.save("out/headline")
+    curve(lines, golds, title="craft:dev", clock=time.process_time).save("out/headline")
     Path("docs/curve.png").write_bytes(Path("out/headline/curve.png").read_bytes())
-    for name, point in drawn.points:
-        pops, seconds = (point.work[cost].mean() for cost in ("pops", "seconds"))
-        print(
-            f"| {name} {point.setting} | {point.quality:.1f} | {pops:,.0f} | {1e3 * seconds:.2f} |"
-        )
 
 
-def hierarchies() -> None:
+def hierarchies(golds: list) -> None:
     parser, rows = Parser(grammar(LATENT)), {}
-    for levels in ([0], [2], [3], [4], [0, 3], [2, 4], [3, 4], [0, 1, 2, 3, 4]):
-        parser._search = HierarchicalAStar(grammar(LATENT), levels)
-        rows[str(levels)] = measure(parser, spread(trees("craft:dev", 40), 40), 2)
+    choices = [(levels, 0.6) for levels in ([0], [1], [2], [3], [1, 3], [2, 3], [0, 1, 2, 3])]
+    for levels, tilt in choices + [([3], tilt) for tilt in (0, 0.3, 1)]:
+        parser._search = HierarchicalAStar(grammar(LATENT), levels, tilt=tilt)
+        rows[f"{levels}, tilt {tilt}"] = measure(parser, golds, 1)
+    for bounds in ("context", "projected"):
+        rows[f"A*, {bounds}"] = measure(parser.with_search("astar", bounds=bounds), golds, 1)
     print_table("HA*'s coarser levels", rows)
 
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("what", choices=["table", "curve", "hierarchies"])
+    options.add_argument("what", choices=["table", "exact", "long", "curve", "hierarchies"])
     options.add_argument("--treebank", default="craft:dev")
-    options.add_argument("--brief", action="store_true", help="leave out the slow searches")
-    arguments = options.parse_args()
-    actions = {
-        "table": lambda: table(arguments.treebank, arguments.brief),
-        "curve": draw,
-        "hierarchies": hierarchies,
-    }
-    actions[arguments.what]()
+    options.add_argument("--sentences", type=int, help="at least so many, evenly spaced")
+    given = options.parse_args()
+    if given.what == "long":
+        return long_sentences()
+    action, count, longest = {
+        "table": (table, 1200, 40),
+        "exact": (exact, 50, 40),
+        "curve": (draw, 300, 40),
+        "hierarchies": (hierarchies, 100, 15),
+    }[given.what]
+    return action(spread(trees(given.treebank, longest), given.sentences or count))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +17,7 @@ from parsegym.eval import Evaluation, evaluate
 from parsegym.grammar import Grammar, induce
 
 TREEBANK_GRAMMARS = {"xbar": {"vertical": 1, "horizontal": 0}, "default": {}}
-# The paper's features take five times the pops, so their epochs are shorter.
-SETTINGS = {"rich": {}, "paper": {"sentences": 700}}
+SEEDS = (0, 1, 2)
 
 
 @cache
@@ -46,15 +45,25 @@ def grammar(name: str) -> Grammar:
     return Grammar.load(path)
 
 
-def policy(name: str, features: str = "rich", alpha: float | None = None, seed: int = 0) -> Parser:
-    """With no α, the supervised start."""
-    path = Path("out/policies", f"{name}-{features}-{alpha or 'start'}-{seed}.model")
-    if not path.exists():
-        start = grammar(name) if alpha is None else policy(name, features, None, seed)
-        settings = TrainingSettings(**({"epochs": 0} if alpha is None else SETTINGS[features]))
-        keywords = {"features": features, "alpha": alpha, "seed": seed, "settings": settings}
-        train(trees("craft:train"), start, **keywords).save(path)
+def kept(name: str, make: Callable[[], Parser]) -> Parser:
+    """Made once, so that tables share their runs. Its origin gains the CPU seconds that it took."""
+    if not (path := Path("out/policies", f"{name}.model")).exists():
+        began, parser = time.process_time(), make()
+        parser.priority.origin["seconds"] = time.process_time() - began
+        parser.save(path)
     return Parser.load(path)
+
+
+def policy(name: str, features: str = "rich", alpha: float | None = None, seed: int = 0) -> Parser:
+    """By the default recipe, or with no α the supervised start."""
+
+    def make() -> Parser:
+        start = grammar(name) if alpha is None else policy(name, features, None, seed)
+        settings = TrainingSettings(epochs=0) if alpha is None else None
+        keywords = {"features": features, "alpha": alpha, "seed": seed, "settings": settings}
+        return train(trees("craft:train"), start, **keywords)
+
+    return kept(f"{name}-{features}-{alpha or 'start'}-{seed}", make)
 
 
 def measure(parser: Parser, golds: list[Tree], repeats: int = 3) -> Evaluation:

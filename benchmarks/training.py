@@ -2,25 +2,28 @@
 
 python benchmarks/training.py paper    # the paper's experiment; draws docs/learning.png
 python benchmarks/training.py alphas
-python benchmarks/training.py stages [--grammar default] [--priority neural] [--alpha 0.003]
+python benchmarks/training.py stages [--priority neural] [--alpha 0.003]
+
+Trained policies are kept in out/policies/. Delete them after a change to the trainer.
 """
 
 import argparse
-import time
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-from shared import grammar, mean_reward, measure, policy, spread, trees, with_range
+from shared import SEEDS, grammar, kept, mean_reward, measure, policy, spread, trees, with_range
 
 from parsegym import Parser
-from parsegym.agents import TrainingSettings, train
-from parsegym.engine.weights import FEATURE_COUNT, ITEM_FEATURES, NAMES, SPAN_FEATURES
-from parsegym.eval import Evaluation
+from parsegym.agents import Report, TrainingSettings, train
+from parsegym.agents.scorers.neural.settings import ScorerSettings
+from parsegym.agents.training.pretraining import pretrain
+from parsegym.agents.training.splits import split_trees
+from parsegym.agents.training.supervised_neural import fit_neural
+from parsegym.engine.weights import FEATURE_COUNT, NAMES
 from parsegym.eval.learning_curves import draw_learning
 from parsegym.oracles import DeltaSchedule
 
-SEEDS = (0, 1, 2)
-ALPHAS = (0.0001, 0.001, 0.006, 0.03)
+ALPHAS = (0.0001, 0.003, 0.03)
 SCHEDULES = {
     "δ decaying": DeltaSchedule(),
     "imitation alone (δ = 1)": DeltaSchedule(1, 1),
@@ -28,15 +31,16 @@ SCHEDULES = {
 }
 STAGES = {
     "order": {"explore": False, "fixed": NAMES[FEATURE_COUNT:]},
-    "pruning": {"explore": False, "fixed": ITEM_FEATURES + SPAN_FEATURES},
     "gradient": {"explore": False},
     "default": {},
 }
-NEURAL_TREES, NEURAL_EPOCHS = 6000, 3  # a small network's start, which the seeds share
+SMALL_NETWORK = ScorerSettings(embedding=64, hidden=64, layers=1, span_hidden=64)
 HEADER = "| Search | Reward | F1 | Pops | Pushes | Training s |\n|---|--:|--:|--:|--:|--:|"
 
 
-def print_row(name: str, found: list[Evaluation], alpha: float, seconds=()) -> None:
+def print_row(name: str, parsers: Sequence[Parser], golds: list, alpha: float) -> None:
+    found = [measure(parser, golds, 1) for parser in parsers]
+    seconds = [parser.priority.origin["seconds"] for parser in parsers if parser.priority]
     cells = (
         with_range([mean_reward(each, alpha) for each in found], 4),
         with_range([each.f1 for each in found], 1),
@@ -47,94 +51,89 @@ def print_row(name: str, found: list[Evaluation], alpha: float, seconds=()) -> N
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def over_seeds(make, golds) -> tuple[list[Evaluation], list[float]]:
-    found, seconds = [], []
-    for seed in SEEDS:
-        began = time.process_time()
-        parser = make(seed)
-        seconds.append(time.process_time() - began)
-        found.append(measure(parser, golds, 1))
-    return found, seconds
+def short(name: str) -> list:
+    return [tree for tree in trees(name) if 5 <= len(tree.leaves()) <= 15]
 
 
-def paper(alpha: float = 0.001) -> None:
-    training, dev = (
-        [tree for tree in trees(name, 15) if len(tree.leaves()) >= 5]
-        for name in ("craft:train", "craft:dev")
-    )
-    latent, curves = grammar("4"), {name: [[] for _ in SEEDS] for name in SCHEDULES}
-    print(f"{len(dev)} sentences\n\n{HEADER}")
-    for search in ("hastar", "astar"):
-        print_row(search, [measure(Parser(latent, search=search), dev, 1)], alpha)
-    print_row("fom", [measure(Parser(latent, search="fom", overtime=1), dev, 1)], alpha)
+def from_ucs(delta: DeltaSchedule, alpha: float, seed: int) -> Parser:
+    def make() -> Parser:
+        settings, reports = TrainingSettings(delta=delta, explore=False, start="ucs"), []
+        keywords = {"features": "paper", "alpha": alpha, "seed": seed, "settings": settings}
+        parser = train(short("craft:train"), grammar("4"), watch=reports.append, **keywords)
+        parser.priority.origin["reports"] = reports
+        return parser
+
+    return kept(f"ucs-{delta.initial}-{delta.decay}-{alpha}-{seed}", make)
+
+
+def paper(alpha: float, treebank: str) -> None:
+    golds, curves = short(treebank), {}
+    print(f"{len(golds)} sentences\n\n{HEADER}")
+    for search, options in {"hastar": {}, "astar": {}, "fom": {"overtime": 1}}.items():
+        print_row(search, [Parser(grammar("4"), search=search, **options)], golds, alpha)
     for name, delta in SCHEDULES.items():
-
-        def make(seed, name=name, delta=delta):
-            settings = TrainingSettings(delta=delta, explore=False, start="ucs")
-            keywords = {"features": "paper", "alpha": alpha, "seed": seed, "settings": settings}
-            return train(training, latent, watch=curves[name][seed].append, **keywords)
-
-        found, seconds = over_seeds(make, dev)
-        print_row(name, found, alpha, seconds)
+        parsers = [from_ucs(delta, alpha, seed) for seed in SEEDS]
+        print_row(name, parsers, golds, alpha)
+        curves[name] = [[Report(*r) for r in each.priority.origin["reports"]] for each in parsers]
     title = "From uniform-cost search, on held-out CRAFT sentences of 5 to 15 words; three seeds"
     draw_learning(curves, title).savefig("docs/learning.png", dpi=80)
 
 
-def trained(start: Parser, seed: int, alpha: float, **changes: object) -> Parser:
-    kind, settings = start.priority.kind, TrainingSettings(**changes)
-    golds = spread(trees("craft:train"), NEURAL_TREES) if kind == "neural" else trees("craft:train")
-    return train(golds, start, priority=kind, alpha=alpha, seed=seed, settings=settings)
+def start_of(priority: str, seed: int) -> Parser:
+    """Linear on the default grammar; or on X-bar a small network, which the seeds share."""
+
+    def make() -> Parser:
+        xbar, seen = grammar("xbar"), split_trees(trees("craft:train"), True)[0]
+        scorer = fit_neural(spread(seen, 8000), xbar, epochs=3, settings=SMALL_NETWORK)
+        return Parser(xbar, pretrain(xbar, scorer, None, [], 0))
+
+    return kept("xbar-neural-start", make) if priority == "neural" else policy("default", seed=seed)
 
 
-def alphas(name: str) -> None:
+def trained(priority: str, stage: str, alpha: float, seed: int) -> Parser:
+    def make() -> Parser:
+        no_tuning = {"scorer_epochs": 0} if priority == "neural" else {}
+        settings, start = TrainingSettings(**STAGES[stage], **no_tuning), start_of(priority, seed)
+        return train(trees("craft:train"), start, alpha=alpha, seed=seed, settings=settings)
+
+    return kept(f"{priority}-{stage}-{alpha}-{seed}", make)
+
+
+def alphas(treebank: str) -> None:
     prices = " | ".join(f"Reward at {alpha}" for alpha in ALPHAS)
     print(f"| Trained for α | F1 | Pops | {prices} |\n|---|{'--:|' * (2 + len(ALPHAS))}")
     for alpha in ALPHAS:
-        found, _ = over_seeds(
-            lambda seed, a=alpha: trained(policy(name, seed=seed), seed, a, explore=False),
-            trees("craft:dev", 40),
-        )
+        parsers = (trained("linear", "gradient", alpha, seed) for seed in SEEDS)
+        found = [measure(parser, trees(treebank, 40), 1) for parser in parsers]
         cells = [with_range([each.f1 for each in found], 1)]
         cells += [with_range([each.pops / each.sentences for each in found], 0)]
         cells += [with_range([mean_reward(each, price) for each in found], 4) for price in ALPHAS]
         print(f"| {alpha} | {' | '.join(cells)} |", flush=True)
 
 
-def neural_start(name: str) -> Parser:
-    if not (path := Path(f"out/policies/{name}-neural-start.model")).exists():
-        golds = spread(trees("craft:train"), NEURAL_TREES)
-        settings = TrainingSettings(epochs=0, scorer_epochs=NEURAL_EPOCHS)
-        train(golds, grammar(name), priority="neural", settings=settings).save(path)
-    return Parser.load(path)
-
-
-def stages(name: str, priority: str, alpha: float, chosen: list[str]) -> None:
-    def start(seed):
-        return neural_start(name) if priority == "neural" else policy(name, seed=seed)
-
-    dev = trees("craft:dev", 40)
+def stages(priority: str, alpha: float, chosen: list[str], treebank: str) -> None:
+    golds = trees(treebank, 40)
     print(HEADER)
-    print_row("supervised start, or a zero gradient", over_seeds(start, dev)[0], alpha)
+    # With no exploration, a zero gradient leaves the start as it is.
+    print_row("supervised start", [start_of(priority, seed) for seed in SEEDS], golds, alpha)
     for stage in chosen:
-        changes = STAGES[stage]
-        found, seconds = over_seeds(lambda k, c=changes: trained(start(k), k, alpha, **c), dev)
-        print_row(stage, found, alpha, seconds)
+        print_row(stage, [trained(priority, stage, alpha, seed) for seed in SEEDS], golds, alpha)
 
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     options.add_argument("table", choices=["paper", "alphas", "stages"])
-    options.add_argument("--grammar", default="default")
+    options.add_argument("--treebank", default="craft:dev")
     options.add_argument("--priority", choices=["linear", "neural"], default="linear")
-    options.add_argument("--alpha", type=float, default=0.003, help="for stages")
+    options.add_argument("--alpha", type=float, help="0.001 for paper, and 0.003 for stages")
     options.add_argument("--stages", nargs="*", choices=STAGES, default=[*STAGES])
     given = options.parse_args()
     if given.table == "paper":
-        paper()
+        paper(given.alpha or 0.001, given.treebank)
     elif given.table == "alphas":
-        alphas(given.grammar)
+        alphas(given.treebank)
     else:
-        stages(given.grammar, given.priority, given.alpha, given.stages)
+        stages(given.priority, given.alpha or 0.003, given.stages, given.treebank)
 
 
 if __name__ == "__main__":

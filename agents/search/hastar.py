@@ -32,8 +32,6 @@ from .hastar_kernel import (
     search,
 )
 
-_TILT = 0.3
-
 
 class HierarchicalAStar:
     """Exact search with the inside and outside items of a chain of grammars on one agenda.
@@ -44,6 +42,7 @@ class HierarchicalAStar:
     Args:
         levels: the coarser grammars to use. 0 is that of the plain labels, and k that of a latent
             grammar's k-th split-merge cycle. The default is the best that we found.
+        tilt: of the coarser grammars' scores, as in `relax`. It was tuned on craft:dev too.
 
     Attributes:
         finest_pops: a running total of the pops in the grammar itself. `Decoded.pops` counts those
@@ -51,7 +50,11 @@ class HierarchicalAStar:
     """
 
     def __init__(
-        self, grammar: Grammar, levels: Sequence[int] | None = None, device: str = "cpu"
+        self,
+        grammar: Grammar,
+        levels: Sequence[int] | None = None,
+        device: str = "cpu",
+        tilt: float = 0.6,
     ) -> None:
         self.grammar = grammar
         self.levels = _best_levels(grammar) if levels is None else sorted(set(levels))
@@ -66,7 +69,7 @@ class HierarchicalAStar:
         for level in reversed(self.levels):
             step = np.zeros(chain[-1].symbols, np.int32)
             step[image] = coarse_image(grammar, level)
-            coarse, merge = relax(chain[-1], counts, step, _TILT)
+            coarse, merge = relax(chain[-1], counts, step, tilt)
             chain.append(coarse)
             self._merges.append(merge)
             image, counts = step[image], np.bincount(step, counts)
