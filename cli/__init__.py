@@ -12,7 +12,7 @@ from .common.overwriting import guarded
 from .common.reading import Command, with_encoding, with_summary
 from .common.starting import own_process, with_quick_start
 from .curve import curve
-from .demo import MODEL_FILES, demo
+from .demo import LEARNING_FILE, MODEL_FILES, demo
 from .distill import distill
 from .evaluate import evaluate
 from .grammar import grammar
@@ -33,7 +33,7 @@ app = typer.Typer(
 _CURVE_FILES = ["curve.json", "curve.png"]
 _WRITES: dict[Command, list[str]] = {
     curve: _CURVE_FILES,
-    demo: [*_CURVE_FILES, *MODEL_FILES.values()],
+    demo: [*_CURVE_FILES, LEARNING_FILE, *MODEL_FILES.values()],
     tagger.curve: _CURVE_FILES,
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..agents import Report
 from .labelling import PLAIN_TEXT
@@ -11,7 +12,7 @@ from .labelling import PLAIN_TEXT
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 _PANELS = {
     "reward": "reward",
-    "f1": "F1 (%), mean of the sentences'",
+    "f1": "mean F1 of a sentence (%)",
     "pops": "pops per sentence",
     "delta": "δ, the oracle's share",
     "entropy": "entropy of a pop (nats)",
@@ -34,6 +35,10 @@ def draw_learning(lines: Mapping[str, Sequence[Sequence[Report]]], title: str) -
             margin = max(np.ptp(ends), 0.01)
             panel.set_ylim(max(min(ends) - 2 * margin, panel.get_ylim()[0]), max(ends) + margin / 4)
         panel.set(xlabel="epoch", ylabel=label, yscale="log" if field == "pops" else "linear")
+        if field == "pops":
+            panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            panel.yaxis.set_major_formatter("{x:,.0f}")
+            panel.yaxis.set_minor_formatter(NullFormatter())
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(color="#E8E8E8", linewidth=0.7)
     handles, names = panels[0].get_legend_handles_labels()

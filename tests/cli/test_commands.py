@@ -73,7 +73,10 @@ def test_the_demo_draws_a_curve(run, tmp_path):
     points = json.loads((tmp_path / "curve.json").read_text())["points"]
     pops = {point["name"]: point["pops"] for point in points}
     assert pops["linear"] < pops["ucs"]
-    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    cut = [point["f1"] for point in points if point["name"] == "linear, cut short"]
+    assert cut[0] + 5 < cut[1] < cut[-1]
+    for name in ("curve.png", "learning.png"):
+        assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(
