@@ -1,6 +1,6 @@
 """A small network that chooses among the window's candidates, in compiled form.
 
-MaskablePPO trains it (see `ppo`), but parsing with it needs neither PyTorch nor Stable-Baselines3.
+MaskablePPO trains it, in `sb3`, but parsing with it needs neither PyTorch nor Stable-Baselines3.
 """
 
 from typing import NamedTuple
