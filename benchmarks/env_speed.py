@@ -132,7 +132,7 @@ def main() -> None:
         if "Short" in name:
             memory(name)
     print(
-        f"| Steps a second (times CartPole's) | One, in order | One, at random | {CHARTS}, in order "
+        f"| Steps a second (× CartPole) | One, in order | One, at random | {CHARTS}, in order "
         f"| {CHARTS}, at random |\n|---|--:|--:|--:|--:|"
     )
     for name in names:

@@ -1,13 +1,14 @@
 """DAgger and then policy gradient on AgendaScore-v0, with only Gymnasium and PyTorch.
 
-python examples/dagger.py --train craft:train --dev craft:dev --epochs 3
+python examples/dagger.py --train craft:train --dev craft:dev
 
 A BiLSTM reads each sentence once, and gives every item the log-odds that the oracle would keep it.
-DAgger fits those in the states that the agent itself reaches, learning from each batch as it comes.
+DAgger fits those in the states that the agent itself reaches, from new batches and earlier ones.
 Policy gradient then learns, from the reward alone, what to drop and when to stop.
 """
 
 import argparse
+import random
 from dataclasses import asdict, dataclass
 
 import gymnasium
@@ -21,7 +22,8 @@ class Settings:
     dev: str = "sample:dev"
     model: str = ""  # by default, the grammar of the training trees
     alpha: float = 0.001
-    epochs: int = 3
+    epochs: int = 1
+    replays: int = 3  # of earlier batches for each new one, since playing costs more than learning
     updates: int = 100  # of policy gradient
     envs: int = 32
     hidden: int = 96
@@ -64,7 +66,6 @@ class Agent(nn.Module):
         output = self.label.index_select(0, label) + self.symbol.index_select(0, symbol)
         return (units.relu() * output).sum(1) + own[:, 0]
 
-    @torch.no_grad()
     def act(self, encoded, seen, thresholds):
         """The actions; and for the items on show, their places, inputs and scores."""
         places = sentence, _ = seen["action_mask"][:, :-1].nonzero()
@@ -101,15 +102,19 @@ def batches(envs, size):
     return [found[k] for k in torch.randperm(len(found))]
 
 
-def play(agent, envs, indices, thresholds, lessons=None, delta=0.0):
-    """An episode in each environment. Returns the encoding, and each one's return, F1 and pops."""
+@torch.no_grad()
+def play(agent, envs, indices, thresholds, delta=None):
+    """An episode in each environment. Returns each one's return, F1 and pops, and with a δ,
+    a lesson: the sentences, every item that was shown, and the oracle's verdict on it.
+    """
     seen, _ = envs.reset(options={"index": indices.tolist()})
-    encoded, results, is_over = agent.encode(seen), torch.zeros(3, envs.num_envs).numpy(), False
-    while not is_over:
+    sentences, steps = {key: seen[key] for key in ("words", "tags")}, []
+    encoded, results = agent.eval().encode(seen), torch.zeros(3, envs.num_envs).numpy()
+    while True:
         actions, places, inputs, scores = agent.act(encoded, seen, thresholds)
-        if lessons is not None:
+        if delta is not None:
             best = envs.oracle_action()
-            lessons.append([*inputs, torch.from_numpy(best[places] > 0), scores])
+            steps.append([*inputs, torch.from_numpy(best[places] > 0), scores])
             is_forced = (torch.rand(envs.num_envs) < delta).numpy()
             actions[is_forced] = best[is_forced]
         seen, rewards, terminated, _, info = envs.step(actions)
@@ -117,28 +122,37 @@ def play(agent, envs, indices, thresholds, lessons=None, delta=0.0):
         if "f1" in info:
             results[1:] += info["f1"], info["pops"]
         seen["action_mask"][terminated] = 0  # what an ended episode still shows is not scored
-        is_over = terminated.all()
-    return encoded, torch.from_numpy(results)
+        if terminated.all():
+            rows = useful(*map(torch.cat, zip(*steps, strict=True))) if steps else None
+            return torch.from_numpy(results), [sentences, rows]
+
+
+def useful(sentence, items, features, is_gold, scores):
+    """Without the items that are plainly wrong, which have next to no gradient."""
+    is_kept = is_gold | (scores > -7)
+    return [values[is_kept] for values in (sentence, items, features, is_gold)]
 
 
 def dagger(agent, envs, settings):
     plan = [batch for _ in range(settings.epochs) for batch in batches(envs, envs.num_envs)]
     optimizer = torch.optim.Adam(agent.parameters(), betas=(0.9, 0.98), fused=True)
-    thresholds = agent.thresholds.detach().expand(envs.num_envs, 2)
+    thresholds, lessons = agent.thresholds.detach().expand(envs.num_envs, 2), []
     for number, indices in enumerate(plan):
         remaining = 1 - number / len(plan)
         delta = remaining**2
         optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1, 1.5 * remaining)
-        lessons = []
-        encoded, results = play(agent, envs, indices, thresholds, lessons, delta)
-        *inputs, is_gold, scores = map(torch.cat, zip(*lessons, strict=True))
-        is_useful = is_gold | (scores > -7)  # the rest have next to no gradient
-        scores = agent.score(encoded, *(values[is_useful] for values in inputs))
-        losses = nn.functional.softplus(torch.where(is_gold[is_useful], -scores, scores))
-        optimizer.zero_grad()
-        (losses.sum() / (20 * envs.num_envs)).backward()
-        optimizer.step()
-        if number % 200 == 0:
+        results, newest = play(agent, envs, indices, thresholds, delta)
+        lessons.append(newest)
+        for lesson in (newest, *random.choices(lessons, k=settings.replays)):
+            sentences, (*inputs, is_gold) = lesson
+            scores = agent.score(agent.train().encode(sentences), *inputs)
+            losses = nn.functional.softplus(torch.where(is_gold, -scores, scores))
+            optimizer.zero_grad()
+            (losses.sum() / (20 * envs.num_envs)).backward()
+            optimizer.step()
+            if len(scores) > 300 * envs.num_envs:  # from when the agent still doubted everything
+                lesson[1] = useful(*inputs, is_gold, scores)
+        if number % 50 == 0:
             print(f"batch {number} of {len(plan)}: δ {delta:.2f}, F1 {results[1].mean():.3f}")
 
 
@@ -152,19 +166,17 @@ def policy_gradient(agent, envs, settings):
         policy = torch.distributions.Normal(agent.thresholds, 1.5)
         drawn = policy.sample([envs.num_envs // 2])
         drawn = torch.cat([drawn, 2 * agent.thresholds.detach() - drawn])
-        with torch.no_grad():
-            returns = play(agent, envs, plan.pop().repeat(2), drawn)[1][0]
+        returns = play(agent, envs, plan.pop().repeat(2), drawn)[0][0]
         advantages = returns - returns.roll(envs.num_envs // 2)
         optimizer.zero_grad()
         (-policy.log_prob(drawn).sum(1) * advantages).mean().backward()
         optimizer.step()
 
 
-@torch.no_grad()
 def report(stage, agent, envs):
     results = {}
     for indices in batches(envs, envs.num_envs):
-        found = play(agent, envs, indices, agent.thresholds.expand(envs.num_envs, 2))[1]
+        found = play(agent, envs, indices, agent.thresholds.expand(envs.num_envs, 2))[0]
         results |= dict(zip(indices.tolist(), found.T, strict=True))
     reward, f1, pops = torch.stack([*results.values()]).mean(0)
     print(f"{stage}: reward {reward:.4f}, mean F1 {100 * f1:.1f}, {pops:.0f} pops a sentence")
@@ -172,6 +184,7 @@ def report(stage, agent, envs):
 
 def train(settings):
     torch.manual_seed(settings.seed)
+    random.seed(settings.seed)
     keywords = {"alpha": settings.alpha, "forget": 2, "autoreset_mode": "Disabled"}
     name, count = "parsegym:AgendaScore-v0", settings.envs
     envs = gymnasium.make_vec(
@@ -180,8 +193,8 @@ def train(settings):
     env = envs.envs[0]
     dev = gymnasium.make_vec(name, count, treebank=settings.dev, model=env.grammar, **keywords)
     agent = Agent(env, settings.hidden)
-    dagger(agent.train(), envs, settings)
-    report("After DAgger", agent.eval(), dev)
+    dagger(agent, envs, settings)
+    report("After DAgger", agent, dev)
     policy_gradient(agent, envs, settings)
     report("After policy gradient", agent, dev)
     return agent

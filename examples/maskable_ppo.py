@@ -1,18 +1,23 @@
-"""MaskablePPO chooses every pop. Needs parsegym[sb3]."""
+"""MaskablePPO learns from scratch what to pop, on the toy task. Needs parsegym[sb3]."""
 
+import argparse
+
+import numpy as np
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.vec_env import VecMonitor
 
-from parsegym.agents.sb3 import AgendaVecEnv, CandidatePolicy, warm_start
+from parsegym.agents.sb3 import AgendaVecEnv, ItemPolicy
+from parsegym.envs import TASKS
 from parsegym.eval import evaluate
-from parsegym.grammar import induce
 
-grammar = induce("sample:train")
-envs = AgendaVecEnv(16, treebank="sample:train", model=grammar)
-held_out = VecMonitor(AgendaVecEnv(4, treebank="sample:dev", model=grammar))
+options = argparse.ArgumentParser(description=__doc__)
+options.add_argument("--steps", type=int, default=300_000)
+steps = options.parse_args().steps
 
-model = MaskablePPO(CandidatePolicy, VecMonitor(envs), n_steps=128, batch_size=512, gamma=1, seed=0)
-warm_start(model.policy, envs.native.envs[0], episodes=300)
-model.learn(8_000, callback=MaskableEvalCallback(held_out, eval_freq=250))
-print(evaluate(model, "sample:test"))
+envs = VecMonitor(AgendaVecEnv(128, "parsegym:AgendaParse-Toy-v1"))
+model = MaskablePPO(ItemPolicy, envs, 0.01, n_steps=32, batch_size=512, n_epochs=2, gamma=1, seed=0)
+for bonus in (0.05, 0.04, 0.03, 0.02, 0.01, 0.0):
+    model.ent_coef = bonus  # with none, it would settle for the first parse that it can make
+    model.learn(steps // 6, reset_num_timesteps=False)
+    print(f"Mean return {np.mean([episode['r'] for episode in model.ep_info_buffer]):.3f}")
+print(evaluate(model, TASKS["toy"].trees("dev")[:100]))

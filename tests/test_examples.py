@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -7,22 +8,52 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTS = {
     "custom_reward_and_observation": "Widest first earns",
     "hand_written_agent": "my agent : F1",
-    "maskable_ppo": "Evaluation(f1=",
     "own_feature": "Learned weight",
     "own_reward": "steps were charged",
     "own_scorer": "At the start",
     "own_search": "(TOP (VP (DT The) (VP (NN dog) (VP (VBD slept) (. .)))))",
     "own_network": "Evaluation(f1=",
     "own_treebank": "(S (NP (ART Die) (NN Katze)) (VVFIN singt))",
-    "ppo_priority": "Evaluation(f1=",
 }
+LEARNERS = {"dagger", "maskable_ppo", "ppo", "ppo_priority"}
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
-def test_an_example_runs(path, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(path, run_name="__main__")
-    printed = capsys.readouterr().out
-    assert PRINTS[path.stem] in printed
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def printed_by(name, arguments=""):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr("sys.argv", [name, *arguments.split()])
+        runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+        return capsys.readouterr().out
+
+    return printed_by
+
+
+def figures(name, printed):
+    return [float(found) for found in re.findall(rf"{name}[ =](-?[\d.]+\d)", printed)]
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - LEARNERS))
+def test_an_example_runs(name, run):
+    printed = run(name)
+    assert PRINTS[name] in printed
     if "f1=" in printed:
         assert float(printed.split("f1=")[1].split(",")[0]) > 60
+
+
+@pytest.mark.parametrize(("name", "figure"), [("maskable_ppo", "return"), ("ppo", "F1")])
+def test_ppo_learns_the_toy_task(name, figure, run):
+    """Sampled episodes are judged, since even a blank policy's first choice makes a parse."""
+    first, *_, last = figures(figure, run(name, "--steps 24576"))
+    assert last > 3 * abs(first) and last > {"return": 0.25, "F1": 25}[figure]
+
+
+def test_ppo_learns_to_set_the_priority(run):
+    before, after = figures("reward", run("ppo_priority"))
+    assert after > max(before + 0.1, 0.45)
+
+
+def test_dagger_learns_and_policy_gradient_then_trades_accuracy_for_speed(run):
+    printed = run("dagger", "--hidden 32 --envs 16 --alpha 0.1 --updates 25")
+    imitated, tuned = figures("reward", printed)
+    assert figures("mean F1", printed)[0] > 55 and tuned > imitated + 0.02

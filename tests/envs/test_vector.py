@@ -155,7 +155,9 @@ def test_no_order_of_calls_crashes(name, seed):
 
     def make():
         if is_vector:
-            return gymnasium.make_vec(name, 3, autoreset_mode=[*AutoresetMode][seed // 2], **keywords)
+            return gymnasium.make_vec(
+                name, 3, autoreset_mode=[*AutoresetMode][seed // 2], **keywords
+            )
         return gymnasium.make(name, render_mode="ansi", **keywords).unwrapped
 
     def pick(choices):
@@ -174,7 +176,12 @@ def test_no_order_of_calls_crashes(name, seed):
         *[lambda one: one.step(action(one))] * 4,
         lambda one: one.reset(options=options()),
         lambda one: kept.extend(one.episode.agenda()[-1:]),
-        lambda one: (one.render(), one.episode.candidates(), one.episode.chart(), one.episode.tree()),
+        lambda one: (
+            one.render(),
+            one.episode.candidates(),
+            one.episode.chart(),
+            one.episode.tree(),
+        ),
         lambda one: getattr(one, pick(["oracle_action", "action_masks"]), one.close)(),
         lambda one: one.clone().step(action(one)),
         lambda one: one.set_lengths(*rng.integers(0, 14, 2)),

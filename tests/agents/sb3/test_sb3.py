@@ -81,7 +81,7 @@ def test_the_warm_start_saves_pops_and_the_compiled_policy_is_the_same(warmed, s
     assert played.pops < 0.97 * plain.pops and played.f1 > plain.f1 - 2
 
 
-def test_maskable_ppo_learns_the_toy_task_from_scratch():
+def test_maskable_ppo_learns_from_the_shaped_reward():
     """Sampled episodes are judged, since even a blank policy's first choice makes a parse."""
     envs = VecMonitor(AgendaVecEnv(64, TOY, shaped=True))
     settings = {"n_steps": 32, "batch_size": 512, "n_epochs": 2, "gamma": 1, "gae_lambda": 0.7}

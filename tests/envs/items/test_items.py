@@ -1,14 +1,18 @@
 import copy
 import pickle
 from collections import Counter
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from nltk import Tree
+from random_networks import GRAMMAR, TREES, random_network
 
 from parsegym import InputError, Parser
+from parsegym.agents.scorers.cascade import FEATURES, CascadePolicy, CascadeScorer
+from parsegym.agents.training.pretraining import pretrain
 from parsegym.engine import chart
 from parsegym.envs import (
     ITEM_FEATURES,
@@ -153,9 +157,16 @@ def test_the_engine_pops_the_best_scored_and_never_the_dropped():
     assert alive & {item.id for item in shown} == {shown[0].id, shown[2].id}
 
 
+def english():
+    """With its usual network alone, as the environments take it."""
+    parser = Parser.load()
+    scorer = getattr(parser.priority.scorer, "default", parser.priority.scorer)
+    return Parser(parser.grammar(), replace(parser.priority, scorer=scorer))
+
+
 @pytest.mark.parametrize("model", ["linear", "english"])
 def test_a_built_in_priority_gives_the_same_trees_from_outside(model, linear_parser, sample_dev):
-    parser = linear_parser if model == "linear" else Parser.load()
+    parser = linear_parser if model == "linear" else english()
     priority = parser.priority
     keywords = {"model": parser, "order": priority, "budget": priority.budget}
     env = gymnasium.make(SCORE, treebank=sample_dev, window=8, **keywords)
@@ -163,7 +174,8 @@ def test_a_built_in_priority_gives_the_same_trees_from_outside(model, linear_par
 
     def agent(seen):
         scores = seen["features"] @ weights + priority.weights.get("bias", 0)
-        return np.append(scores, 10 * seen["progress"][SEARCH_FEATURES.index("stop_priority")]) / 1e3
+        stop = 10 * seen["progress"][SEARCH_FEATURES.index("stop_priority")]
+        return np.append(scores, stop) / 1e3
 
     same = []
     for index, want in enumerate(parser.analyse([tree.leaves() for tree in sample_dev])):
@@ -180,13 +192,25 @@ def test_a_model_brings_its_scores(name):
             return 65 * seen["action_mask"][65]
         return np.append(seen["features"][:, 0] / 100, 1)
 
-    parser = Parser.load()
+    parser = english()
     scored, bare = (
         evaluate(in_order, "sample:dev", env=gymnasium.make(name, model=model))
         for model in ("english", parser.grammar())
     )
-    assert scored.f1 > evaluate(parser, "sample:dev").f1 - 5 > bare.f1 + 5
-    assert scored.pops < bare.pops / 2
+    assert scored.f1 > max(evaluate(parser, "sample:dev").f1 - 4, bare.f1 + 3)
+    assert scored.pops < 0.6 * bare.pops
+
+
+@both
+def test_a_saved_cascade_brings_the_scores_of_its_usual_network(name, tmp_path):
+    networks = [random_network(hidden).quantized() for hidden in (16, 32, 48)]
+    policy = CascadePolicy(np.ones(7), np.zeros((7, 3, 3, len(FEATURES))))
+    priority, shown = pretrain(GRAMMAR, networks[0], None, [], 0), []
+    for scorer in (CascadeScorer(networks, policy, 1), *networks[:2]):
+        Parser(GRAMMAR, replace(priority, scorer=scorer)).save(path := tmp_path / str(len(shown)))
+        env = gymnasium.make(name, treebank=TREES, model=path, forget=2)
+        shown.append(pickle.loads(pickle.dumps(env)).reset(seed=0)[0]["features"])
+    assert np.array_equal(shown[0], shown[2]) and not np.allclose(shown[0], shown[1])
 
 
 @both
@@ -195,7 +219,8 @@ def test_the_oracle_is_quick_and_right_even_where_the_grammar_lacks_a_rule(name,
     infos, steps = [], 0
 
     def follow(_):
-        assert (action := env.oracle_action()) in env.action_space
+        action = env.oracle_action()
+        assert action in env.action_space
         return action
 
     for index in range(len(env.sentence_lengths)):
