@@ -13,6 +13,8 @@ from .policy import Observations, RowPolicy
 
 _KEYS = {"words", "tags", "items", "features", "progress", "action_mask"}
 _EMBEDDING, _UNITS, _CRITIC_UNITS = 16, 32, 64
+# Dropping as often as it pops, a policy never sees a parse, and learns only to give up early.
+_DROP_LOGIT = -4.0
 _LABELS = [ITEM_FIELDS.index(name) for name in ("label", "left_label", "right_label")]
 _BOUNDARIES = [ITEM_FIELDS.index(name) for name in ("start", "split", "end")]
 
@@ -32,10 +34,11 @@ class _Heads(nn.Module):
         self.critic = nn.Sequential(nn.Linear(_UNITS + progress, _CRITIC_UNITS), nn.Tanh())
         with torch.no_grad():
             self.word.weight *= min(1, 10 / words**0.5)  # many rare words would be noise
-            # It begins as the uniformly random policy.
+            # It begins with no preference among the items.
             self.feature.weight[_UNITS:] = self.feature.bias[_UNITS:] = 0
             for parameter in (*self.pop_or_drop.parameters(), *self.pass_or_stop.parameters()):
                 parameter.zero_()
+            self.pop_or_drop.bias[1] = _DROP_LOGIT
 
     def forward(self, seen: Observations) -> tuple[Tensor, Tensor]:
         items, mask, progress = seen["items"].long(), seen["action_mask"], seen["progress"]
