@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Collection, Mapping, Sequence
 from operator import index as as_index
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import gymnasium
 import numpy as np
@@ -16,7 +16,8 @@ from ..core.errors import InputError
 from ..corpus.brackets import match
 from ..corpus.trees import Treebank, load_treebank, words_of
 from ..engine.chart import MAX_WORDS
-from .config import EnvConfig
+from ..engine.weights import weight_vector
+from .config import EnvConfig, checked_limits, read_order
 from .episode import Episode
 from .reward import Reward, RewardFunction, accrued, choose_reward, pay
 from .treebanks import load_sources
@@ -43,6 +44,7 @@ class AgendaEnv(gymnasium.Env):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}  # noqa: RUF012
+    _longest: ClassVar[float] = np.inf  # the most that `max_length` may be
 
     def __init__(
         self,
@@ -71,9 +73,15 @@ class AgendaEnv(gymnasium.Env):
             )
         self.render_mode, self._observation = render_mode, observation
         self.reward = choose_reward(alpha, reward)
+        self._tree_in_info = flag("tree_in_info", tree_in_info)
+        # Reading a treebank takes long, so whatever can be refused is refused first.
+        checked_limits(window, budget, forget)
+        whole("min_length", min_length, 1)
+        whole("max_length", max_length, 1, self._longest)
+        if order is not None:
+            weight_vector(read_order(order)[0])
         self._sentences, self.grammar = load_sources(treebank, model)
         self._model: Any = self.grammar
-        self._tree_in_info = flag("tree_in_info", tree_in_info)
         self._set_up(order, window, budget, forget, max_length)
         self.set_lengths(min_length, max_length)
         self._spec: EnvSpec | None = None

@@ -20,6 +20,22 @@ ORDERS = {
 }
 
 
+def checked_limits(window: int, budget: int, unk_threshold: int) -> tuple[int, int, int]:
+    window, budget = whole("window", window, 1, MAX_WINDOW), whole("budget", budget, 1, 2**30)
+    return window, budget, whole("forget", unk_threshold, 0)
+
+
+def read_order(order: Any) -> tuple[Mapping[str, float], str | None, Any]:
+    """Its weights, bounds and scorer."""
+    if isinstance(order, str) and order in ORDERS:
+        return *ORDERS[order], None
+    if isinstance(order, Mapping):
+        return dict(order), None, None
+    if hasattr(order, "weights"):
+        return order.weights, order.bounds, order.scorer
+    raise InputError(f"order is {order!r}; give {', '.join(ORDERS)}, weights by name or a Priority")
+
+
 class EnvConfig:
     """It never changes, so copies of an environment share it.
 
@@ -39,21 +55,9 @@ class EnvConfig:
     ) -> None:
         self.grammar = grammar
         self._arguments: tuple[Any, ...] = grammar, order, window, budget, unk_threshold, scorer
-        self.window = whole("window", window, 1, MAX_WINDOW)
-        self.budget = whole("budget", budget, 1, 2**30)
-        self.unk_threshold = whole("forget", unk_threshold, 0)
-        bounds = None
-        if isinstance(order, str) and order in ORDERS:
-            weights, bounds = ORDERS[order]
-        elif isinstance(order, Mapping):
-            weights = dict(order)
-        elif hasattr(order, "weights"):
-            weights, bounds = order.weights, order.bounds
-            scorer = scorer if order.scorer is None else order.scorer
-        else:
-            raise InputError(
-                f"order is {order!r}; give {', '.join(ORDERS)}, weights by name or a Priority"
-            )
+        self.window, self.budget, self.unk_threshold = checked_limits(window, budget, unk_threshold)
+        weights, bounds, own_scorer = read_order(order)
+        scorer = scorer if own_scorer is None else own_scorer
         self.weights = weight_vector(weights)
         self.rules = rule_index(grammar)
         self._preprocess = Preprocessor(grammar, weights, scorer, bounds)

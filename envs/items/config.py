@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from nltk import Tree
 
-from ...core.checks import whole
 from ...core.errors import InputError
 from ...corpus.trees import words_of
 from ...engine.weights import THRESHOLDS
@@ -80,7 +79,7 @@ class ItemConfig(EnvConfig):
         order = "fom" if order is None else order
         super().__init__(grammar, order, window, budget, unk_threshold, scorer)
         self._arguments = *arguments, is_scoring, is_shaped
-        self.max_length = whole("max_length", max_length, 1, MAX_LENGTH)
+        self.max_length = int(max_length)
         self.is_scoring, self.is_shaped = is_scoring, is_shaped
         self.choices = self.window + 1 if is_scoring else 2 * self.window + 2
         self.action_size = self.choices if is_scoring else 1

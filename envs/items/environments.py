@@ -27,7 +27,7 @@ from ..base import (
 from ..episode import Item
 from ..reward import inherits
 from ..vector_env import AgendaVectorEnv
-from .config import ItemConfig, Model, Prepared, with_priority
+from .config import MAX_LENGTH, ItemConfig, Model, Prepared, with_priority
 from .episode import ItemEpisode
 from .observation import observation_space
 from .state import ItemView
@@ -49,6 +49,7 @@ class ItemEnv(AgendaEnv):
     """
 
     _is_scoring: ClassVar[bool]
+    _longest = MAX_LENGTH
     _config: ItemConfig
     episode: ItemEpisode
 

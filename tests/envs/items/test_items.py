@@ -286,6 +286,14 @@ def test_a_sentence_with_no_items_ends_and_a_long_one_is_refused(name, cases):
             env.reset(options=options)
 
 
+@pytest.mark.parametrize(
+    "wrong", [{"window": 5000}, {"max_length": 501}, {"budget": 0}, {"forget": -1}, {"order": "a*"}]
+)
+def test_settings_are_refused_before_the_treebank_is_read(wrong):
+    with pytest.raises(InputError, match=f"{next(iter(wrong))} is"):
+        gymnasium.make_vec(POP, 2, treebank="no/such.ptb", **wrong)
+
+
 def test_the_toy_task_has_fixed_splits_that_do_not_overlap():
     splits = [TASKS["toy"].trees(split) for split in ("train", "dev", "test")]
     texts = ["".join(tree.leaves()) for trees in splits for tree in trees]
