@@ -10,7 +10,7 @@ from .layout import Layout
 from .tokens import Tokens, add_tokens
 
 _LINES = re.compile(r"[^\n\r\f\x85\u2028\u2029]*+(?:\r\n|.|\Z)", re.DOTALL).findall
-_STRETCHES = re.compile(r".{1,20000}+\S*+", re.DOTALL).finditer  # a long line is taken in parts
+_STRETCHES = re.compile(r".{1,20000}+\S{0,20000}+", re.DOTALL).finditer  # a long line, in parts
 _FULL_STOPS = frozenset("。\uff01\uff1f।؟")  # of scripts with no capitals to go by
 _STOPS = frozenset(".!?…") | _FULL_STOPS
 _CLOSERS = frozenset(["''", "'", ")", "]", "}", "»", "」", "』", "\uff09", "*", "**", "_"])
@@ -25,6 +25,7 @@ _EMOJI = regex.compile(r"[\p{Emoji_Presentation}\u2764\u263a]|[:;]-?[()DP]").mat
 _BLANK = re.compile(r"[\s\u200b\u2060\ufeff]*+").fullmatch
 _BATCH = 256  # tokens to gather before looking for sentences
 _LOOKAHEAD = 24  # tokens after a stop that may bear on it
+_MOST_HELD = 10_000  # tokens; text that never ends a sentence is cut, to bound the memory
 _LONGEST_ABBREVIATION = 6
 
 
@@ -101,9 +102,9 @@ class _Block:
                 first, kept_stops, self._is_fresh = after, [], False
             elif is_kept:
                 kept_stops.append(at)
-        if is_ended and first < len(words):
-            yield self._sentence(first, len(words), kept_stops)
-            first, self._is_fresh = len(words), False
+        if known - first > (0 if is_ended else _MOST_HELD):
+            yield self._sentence(first, known, kept_stops)
+            first, self._is_fresh = known, False
         if quotes := [word for word in words[:first] if word in ("``", "''")]:
             self._is_quoting = quotes[-1] == "``"
         for column in self.tokens:

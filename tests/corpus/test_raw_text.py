@@ -155,6 +155,13 @@ def test_a_paragraph_may_be_one_long_line(tmp_path):
     assert len(found) == 20_000 and found[-1].offsets[-1] == (539_998, 539_999)
 
 
+@pytest.mark.parametrize("piece", ["a ", "a,"])
+def test_text_that_never_ends_a_sentence_is_cut_and_all_kept(piece):
+    found = splitter.tokenize(piece * 50_000, split_hyphens=True)
+    assert len(found) > 1 and max(len(each.words) for each in found) <= 50_000
+    assert "".join(word for each in found for word in each.words) == piece.strip() * 50_000
+
+
 def test_text_with_no_blank_line_is_split_as_it_comes(tmp_path, monkeypatch):
     text = 'Dr. Lee left at\n5 p.m. on Monday. "Why? Why? " she\nasked. It rained. The\nend came.\n'
     (tmp_path / "raw").write_bytes(text.encode() * 200 + b"\xff")
