@@ -10,7 +10,9 @@ from .columns import CONLLU_FIELDS, CONLLU_FIRST_ROW, Columns, Lines, Rows, pars
 from .lines import suffix_of
 
 _SUFFIXES = (".conllu", ".conll", ".tsv", ".csv", ".iob", ".iob2", ".bio")
-_CONLLU_COMMENT = re.compile(r"# ?(sent_id ?=|text ?=|newdoc( id|$)|newpar( id|$)|global\.columns)")
+_OPENING = re.compile(
+    r"# ?(sent_id ?=|text ?=|newdoc( id|$)|newpar( id|$)|global\.columns)|-DOCSTART-"
+)
 _MISC, _PROBABILITY = CONLLU_FIELDS.index("misc"), "TagProb="
 
 
@@ -53,8 +55,8 @@ def holds_rows(lines: Lines, file: StrPath) -> tuple[bool, Lines]:
     head = next(lines, None)
     if head is None:
         return False, ()
-    is_conllu = _CONLLU_COMMENT.match(head[1]) or CONLLU_FIRST_ROW.fullmatch(head[1])
-    return suffix_of(file) in _SUFFIXES or bool(is_conllu), chain([head], lines)
+    is_row = _OPENING.match(head[1]) or CONLLU_FIRST_ROW.fullmatch(head[1])
+    return suffix_of(file) in _SUFFIXES or bool(is_row), chain([head], lines)
 
 
 def blocks_of(

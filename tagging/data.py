@@ -17,6 +17,7 @@ Tagged = Sequence[tuple[str, str]]
 Corpus = StrPath | Iterable[Iterable[tuple[Any, str]]]
 Progress = Callable[[int, int], None]  # done, total
 
+MAX_TABLE_BYTES = 8 * 10**9
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
 
 
@@ -56,6 +57,15 @@ class Examples(NamedTuple):
 
     def tag_sequences(self) -> list[np.ndarray]:
         return np.split(self.gold, self.text.offsets[1:-1])
+
+
+def require_table(rows: int, tags: int, dtype: type) -> None:
+    """Refuses a table with a column for each tag, before it is built, if it is past the limit."""
+    if (size := rows * tags * np.dtype(dtype).itemsize) > MAX_TABLE_BYTES:
+        raise InputError(
+            f"With {tags:,} tags this tagger needs a table of {size / 1e9:,.1f} GB, past the limit "
+            f"of {MAX_TABLE_BYTES / 1e9:g} GB. Is the tags' column the right one?"
+        )
 
 
 def corpus_name(source: StrPath) -> str:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from torch import Tensor
+from torch import Generator, Tensor
 from torch.nn.functional import embedding
 
 from ..chain.linear import LinearChain
@@ -18,6 +18,10 @@ class _SlotChain(LinearChain):
 
     def _has_tuned(self, backend: str) -> bool:
         return backend in self._TUNED
+
+    def _sample(self, k: int, generator: Generator | None) -> Tensor:
+        """The tuned sampler of a chain needs transitions that every step shares."""
+        return super(LinearChain, self)._sample(k, generator)
 
 
 class RandomizedChain(Randomized):

@@ -57,6 +57,7 @@ class FeatureCRFTagger(CRF):
         if "features" in settings:
             raise InputError("features is for a CRFTagger; here each token brings its own.")
         chosen, examples = CRFSettings(**settings), Examples.of(corpus, only_words=False)
+        histories = chosen.first_histories(len(examples.tags))
         tuning = None if dev is None else load_tagged(dev, only_words=False)
         listed, values, first = _flatten(examples.text.words)
         if not listed:
@@ -64,7 +65,7 @@ class FeatureCRFTagger(CRF):
         names = _names(listed)
         data = Encoded(names.known(listed), values, first, examples.gold, examples.text.offsets)
         del listed
-        trainer = CRFTrainer(data, (len(names), len(examples.tags)), chosen)
+        trainer = CRFTrainer(data, len(names), histories, chosen)
         made = examples.origin | chosen.record() | {"features": "own"}
 
         def build(weights: np.ndarray, strings: np.ndarray) -> "FeatureCRFTagger":

@@ -55,13 +55,14 @@ class CRFTagger(CRF):
             checkpoint: A file to keep the state in between epochs, and to go on from if it exists.
         """
         chosen, examples = CRFSettings(**settings), Examples.of(corpus)
+        histories = chosen.first_histories(len(examples.tags))
         tuning = None if dev is None else load_tagged(dev)
         words = Index([features.EDGE, *examples.text.words])
         templates = np.array(features.TEMPLATES[chosen.features], np.int64)
         keys, rows = encode(examples, words, templates)
         first, offsets = np.arange(len(rows) + 1) * len(templates), examples.text.offsets
         data = Encoded(rows.ravel(), np.zeros(0, np.float32), first, examples.gold, offsets)
-        trainer = CRFTrainer(data, (len(keys), len(examples.tags)), chosen)
+        trainer = CRFTrainer(data, len(keys), histories, chosen)
         made = examples.origin | chosen.record()
 
         def build(weights: np.ndarray, strings: np.ndarray) -> "CRFTagger":

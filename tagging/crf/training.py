@@ -12,7 +12,7 @@ from ...core.checks import require_setting
 from ...core.epochs import resumable_epochs
 from ...core.key_table import find_rows, key_table
 from ...core.saving import require
-from ..data import Examples, Index, Progress
+from ..data import Examples, Index, Progress, require_table
 from . import features
 from .group_lasso import budget_step, nonzero_groups, proximal_step
 from .histories import BEGIN, MAX_ARCS, Histories, saved_histories
@@ -92,6 +92,13 @@ class CRFSettings:
     def passes(self) -> int:
         return self.epochs + self.variable * self.rounds
 
+    def first_histories(self, tags: int) -> Histories:
+        """It refuses too many arcs, so call it before the features are worked out."""
+        if self.budget is not None:
+            rule = f"from {tags}, one arc for each tag, to {MAX_ARCS:,}"
+            require_setting(tags <= self.budget <= MAX_ARCS, "budget", self.budget, rule)
+        return Histories.of_order(0 if self.variable else self.order, tags)
+
     def given(self) -> dict[str, Any]:
         """For a checkpoint's fingerprint, which must stay that of the first release's."""
         return {k: v for k, v in asdict(self).items() if (k, v) != ("selection", None)}
@@ -122,13 +129,12 @@ def encode(
 class CRFTrainer:
     """Holds the feature weights, the active states and their strings' weights."""
 
-    def __init__(self, data: Encoded, shape: tuple[int, int], settings: CRFSettings) -> None:
-        self.data, self.tags, self.settings = data, shape[1], settings
-        if settings.budget is not None:
-            rule = f"from {self.tags}, one arc for each tag, to {MAX_ARCS:,}"
-            holds = self.tags <= settings.budget <= MAX_ARCS
-            require_setting(holds, "budget", settings.budget, rule)
-        self.histories = Histories.of_order(0 if settings.variable else settings.order, self.tags)
+    def __init__(
+        self, data: Encoded, rows: int, histories: Histories, settings: CRFSettings
+    ) -> None:
+        self.data, self.histories, self.settings = data, histories, settings
+        self.tags, shape = histories.tags, (rows, histories.tags)
+        require_table(*shape, np.float32)
         self.strings = np.zeros((len(self.histories), self.tags + 1))
         self.squares = np.full_like(self.strings, _INITIAL_SQUARE)
         self.learner = AdaGradState(

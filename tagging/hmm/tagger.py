@@ -11,7 +11,7 @@ from ...core.saving import Saved, require, require_indices
 from ...smoothing import END, START, UNKNOWN, Counts, Method, Model, parse_method
 from ...smoothing.counts import Context
 from ..automaton import Automaton, checked_beam
-from ..data import Corpus, Examples, Index, Text
+from ..data import Corpus, Examples, Index, Text, require_table
 from ..tagger import Tagger, as_words, saved_scores, saved_strings
 from .suffixes import classify, fit_classes
 
@@ -72,6 +72,7 @@ class HMMTagger(Tagger):
         size, words = len(examples.tags), Index(examples.text.words)
         sequences = (sequence.tolist() for sequence in examples.tag_sequences())
         grams = Counts.from_sequences(sequences, order + 1, [*range(size), END])
+        require_table(max(len(grams.contexts), len(words)), size, float)
         next_state, steps = _compile_transitions(methods["transitions"].fit(grams))
 
         seen = np.zeros((len(words) + 1, size))

@@ -21,9 +21,9 @@ from ..neural.networks import inside
 from ..neural.training import batches
 from ..tagger import Tagger, as_words, saved_scores, saved_strings
 from .model import NeuralHMM
-from .settings import NeuralHMMSettings
-from .training import fit
-from .vocabulary import RESERVED, choose_symbols, encode
+from .settings import STEP_TOKENS, NeuralHMMSettings
+from .training import cut, fit
+from .vocabulary import END, RESERVED, choose_symbols, encode
 
 Sentences = StrPath | Iterable[Iterable[str]]
 
@@ -116,25 +116,36 @@ class NeuralHMMTagger(Tagger):
         return self._model.log_likelihood(symbols, offsets, self._settings.scoring_sentences())
 
     def _state_marginals(self, text: Text) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """Places in the text, and their (places, states) marginals."""
+        """Places in the text, and their (places, states) marginals. Huge sentences are cut."""
         settings, (symbols, offsets) = self._settings, encode(text, self._words)
         sampler = None if settings.inference == "exact" else self._model.sampler(settings.slots, 0)
-        for sentences, places, lengths in batches(offsets, settings.batch_tokens()):
+        is_word = symbols != END
+        word_at = is_word.cumsum() - 1
+        for _, places, lengths in batches(cut(offsets, STEP_TOKENS), settings.batch_tokens()):
             with torch.no_grad():
                 read = torch.from_numpy(symbols)[places]
                 marginals = self._model.chain(read, lengths, sampler).marginals()
-            words = inside(lengths - 1, places.shape[1])
-            yield (places.numpy() - sentences[:, None])[words.numpy()], marginals[words]
+            words = inside(lengths, places.shape[1]) & torch.from_numpy(is_word)[places]
+            yield word_at[places[words].numpy()], marginals[words]
+
+    def _tag_shares(self, text: Text) -> Iterator[tuple[np.ndarray, Tensor]]:
+        for places, marginals in self._state_marginals(text):
+            yield places, marginals if self._names is None else marginals @ self._names
 
     def _scores(self, text: Text) -> tuple[np.ndarray, Automaton]:
         scores = np.empty((len(text.words), len(self.tags)), np.float32)
-        for places, marginals in self._state_marginals(text):
-            shares = marginals if self._names is None else marginals @ self._names
+        for places, shares in self._tag_shares(text):
             scores[places] = shares.clamp(min=1e-30).log().numpy()
         return scores, self._automaton
 
     def _decode(self, text: Text) -> np.ndarray:
-        return self._scores(text)[0].argmax(axis=1)
+        tags = np.empty(len(text.words), np.int64)
+        for places, shares in self._tag_shares(text):
+            tags[places] = shares.argmax(1).numpy()
+        return tags
+
+    def _batch_tokens(self) -> int:
+        return min(50_000, 5_000_000 // len(self.tags))  # enough for batches of like length
 
     def _to_saved(self) -> Saved:
         arrays = {name: value.numpy() for name, value in self._model.state_dict().items()}

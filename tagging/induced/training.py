@@ -1,6 +1,7 @@
 """Maximizing an estimate of the likelihood, in batches that fit under the memory cap."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from .settings import PIECE, STEP_TOKENS, NeuralHMMSettings
 _LEAST_STEPS = 16  # in an epoch, so that a small text still gets enough
 
 
+def cut(offsets: np.ndarray, longest: int) -> np.ndarray:
+    """The offsets of the same sentences, with the longer ones in pieces."""
+    cuts = [np.arange(start, end, longest) for start, end in pairwise(offsets.tolist())]
+    return np.concatenate([*cuts, offsets[-1:]])
+
+
 def fit(
     model: NeuralHMM,
     symbols: np.ndarray,
@@ -24,8 +31,7 @@ def fit(
     checkpoint: Checkpoint,
     progress: Progress | None,
 ) -> None:
-    cuts = [np.arange(offsets[i], offsets[i + 1], PIECE) for i in range(len(offsets) - 1)]
-    pieces, text = np.concatenate([*cuts, offsets[-1:]]), torch.from_numpy(symbols)
+    pieces, text = cut(offsets, PIECE), torch.from_numpy(symbols)
     step_tokens = min(STEP_TOKENS, len(symbols) // _LEAST_STEPS + 1)
     tokens, epochs = min(settings.batch_tokens(), step_tokens), settings.epochs
     optimizer = torch.optim.Adam(model.parameters(), settings.rate, (0.8, 0.99), fused=True)

@@ -9,6 +9,7 @@ from ..hmm.suffixes import WORD_KINDS, word_kind
 
 # Symbols that are not words begin with a space, as no word of a text file does.
 RESERVED = [" end", *(f" {kind}" for kind in WORD_KINDS)]
+END = 0
 _CLASS_SHARE = 0.1
 
 
@@ -31,11 +32,11 @@ def choose_symbols(words: list[str], size: int) -> Index:
 
 
 def encode(text: Text, symbols: Index) -> tuple[np.ndarray, np.ndarray]:
-    """Symbols and offsets. Each sentence gains the end symbol, 0."""
+    """Symbols and offsets. Each sentence gains the end symbol."""
     ids, strangers = symbols.extended(text.words)
     nearest = [
         next(symbols.ids[name] for name in (word.lower(), *_classes(word)) if name in symbols.ids)
         for word in strangers
     ]
     ids = np.concatenate([np.arange(len(symbols)), np.array(nearest, int)])[ids]
-    return np.insert(ids, text.offsets[1:], 0), text.offsets + np.arange(len(text.offsets))
+    return np.insert(ids, text.offsets[1:], END), text.offsets + np.arange(len(text.offsets))

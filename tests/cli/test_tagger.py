@@ -76,6 +76,7 @@ CONLLU = """# sent_id = 1
     [
         ("a.conllu", "", CONLLU),
         ("a.txt", "", CONLLU),
+        ("a.txt", "--column 2", "-DOCSTART- X\n\nthe {}\ncan {}\nsaw {}\n"),
         ("a.conll", "--column 2", "-DOCSTART- X X\n\nthe  {} O\ncan  {}   O \nsaw {} O\n"),
         (
             "a.dat",

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +125,12 @@ def test_tiny_and_bad_corpora(kind):
         TRAINERS[kind]([[]])
     with pytest.raises(InputError, match="not a \\(word, tag\\)"):
         TRAINERS[kind]([["to", "be"]])
+
+
+@pytest.mark.parametrize("train", [HMMTagger.train, partial(CRFTagger.train, order=0)])
+def test_as_many_tags_as_words_are_refused_before_their_table_is_built(train):
+    with pytest.raises(InputError, match=r"With 40,000 tags .* past the limit of 8 GB"):
+        train([[(f"w{number}", str(number))] for number in range(40_000)])
 
 
 @pytest.mark.parametrize("kind", ["hmm", "crf"])

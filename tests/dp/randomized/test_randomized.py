@@ -131,7 +131,7 @@ def test_wrong_settings_are_named():
 
 
 @pytest.mark.parametrize("top", [0, 1])
-@pytest.mark.parametrize("spread", [0.0, 1.0, 500.0])
+@pytest.mark.parametrize("spread", [0.0, 1.0, 2.0])
 def test_without_replacement_each_states_weight_is_one_on_average(top, spread, monkeypatch):
     nodes, scores = 20_000, spread * normal(7)
     scores[2] = -math.inf
@@ -145,12 +145,21 @@ def test_without_replacement_each_states_weight_is_one_on_average(top, spread, m
     assert_close(means, torch.ones_like(scores), atol=1e-3, rtol=0)
 
 
+def test_without_replacement_peaked_scores_keep_the_best_for_certain():
+    scores = 500 * normal(50, 7)
+    states, log_weights = dp.StateSampler(0, 3, replacement=False).draw((50,), scores, None)
+    certain = scores.topk(3).indices[:, :2]
+    assert (states[:, :, None] == certain[:, None]).any(1).all()
+    assert_close(log_weights.sort().values[:, :2], torch.zeros(50, 2, dtype=torch.float64))
+
+
 @kinds
 def test_without_replacement_z_is_unbiased(kind):
     _, exact, randomized, _ = KINDS[kind]
     first, *others = tensors(kind)
     generator = torch.Generator().manual_seed(0)
-    sampler = dp.StateSampler(0, 2, uniform_share=0.3, generator=generator, replacement=False)
+    # A span tree's own scores would be a perfect proposal, and leave no variance to test.
+    sampler = dp.StateSampler(0, 2, "mixed", normal(STATES), generator=generator, replacement=False)
     many = randomized(first.expand(20_000, *first.shape[1:]), *others, sampler=sampler)
     ratios = (many.log_partition() - exact(first, *others).log_partition()).exp()
     assert 0 < ratios.std() < 2 and ratios.mean().item() == pytest.approx(1, abs=0.03)

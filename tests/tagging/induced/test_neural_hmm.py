@@ -93,3 +93,9 @@ def test_what_cannot_fit_is_refused_before_the_text_is_read():
 
 def test_a_text_of_one_word():
     assert NeuralHMMTagger.train([["a"]], states=1).tag(["b"]) == [("b", "0")]
+
+
+def test_a_huge_sentence_is_tagged_in_pieces(tagger):
+    words = [word for sentence in TEXT for word in sentence][: 1024 + 30]
+    whole, rest = tagger.tag_sents([["the"], [], words, words[1024:]])[2:]
+    assert [word for word, _ in whole] == words and len(words) > 1024 and whole[1024:] == rest
