@@ -1,6 +1,6 @@
 """Under one memory cap: a randomized HMM, top-K, and the largest that exact inference allows.
 
-python benchmarks/neural_hmm.py [memory | likelihood]
+python benchmarks/neural_hmm.py [memory | dev | test]
 """
 
 import os
@@ -22,9 +22,11 @@ LARGEST = NeuralHMMSettings(memory=CAP, inference="exact").most_states()
 RUNS = {"randomized": STATES, "top-k": STATES, "exact": LARGEST}
 
 
-def likelihood() -> None:
-    train, test = corpus("ud/en", "train"), corpus("ud/en", "test")
+def likelihood(split: str) -> None:
+    train, test = corpus("ud/en", "train"), corpus("ud/en", split)
     few = train[:: len(train) // 100][:100]
+    for inference in RUNS:  # compiles outside the times
+        NeuralHMMTagger.train(words_of(few[:9]), states=40, inference=inference, epochs=1)
     header("Inference", "States", "Perplexity", "Training s", "Accuracy", "Tokens/s")
     for inference, states in RUNS.items():
         settings = {"memory": CAP, "epochs": EPOCHS, "inference": inference, "states": states}
@@ -79,5 +81,5 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["memory", "likelihood"]:
-        {"memory": memory, "likelihood": likelihood}[name]()
+    for name in sys.argv[1:] or ["memory", "test"]:
+        memory() if name == "memory" else likelihood(name)

@@ -13,8 +13,8 @@ from parsegym.tagging import CRFTagger
 from parsegym.tagging.data import Text
 
 LANGUAGES = {"Basque": "eu", "Bulgarian": "bg", "Hindi": "hi", "Norwegian": "no", "Slovenian": "sl"}
-BUDGETS = (34, 170, 850, 2550)
-XPOS_BUDGETS = (170, 2550, 20_000)
+BUDGETS = (170, 850, 2550)
+XPOS_BUDGETS = (170, 5000, 20_000)
 
 
 def search_seconds(tagger, test):

@@ -1,6 +1,6 @@
 """The first-order CRF beside python-crfsuite, on the very same features.
 
-python benchmarks/tagging_crfsuite.py tune | test
+python benchmarks/tagging_crfsuite.py tune | test [CORPUS...]
 """
 
 import sys
@@ -29,7 +29,7 @@ TRIED = [
     ("pa", {"max_iterations": 10, **DENSE}),
     ("ap", {"max_iterations": 10}),
 ]
-CHOSEN = TRIED
+CHOSEN = [TRIED[5], TRIED[6]]  # on dev: level with the most accurate in half its time; the fastest
 
 
 def attributes(word):
@@ -131,9 +131,10 @@ def compare(name, train, test, peers):
 
 if __name__ == "__main__":
     CRFTagger.train(corpus("ud/eu", "dev")[:9]).tag(["compiles"])
+    FeatureCRFTagger.train([[(["compiles"], "A")]]).tag([["too"]])
     header("Corpus", "Tagger", "Accuracy", "Training s", "Tokens/s", "With features ready")
     if sys.argv[1] == "tune":
         compare("ud/eu:dev", corpus("ud/eu", "train")[::5], corpus("ud/eu", "dev"), TRIED)
     else:
-        for name in ("ud/eu", "ud/en"):
+        for name in sys.argv[2:] or ("ud/eu", "ud/en"):
             compare(name, corpus(name, "train"), corpus(name, "test"), CHOSEN)

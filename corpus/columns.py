@@ -142,7 +142,8 @@ def _parse_columns(
         if not width:
             width = len(fields)
             if width < 2 and not untagged:
-                cause = "found 1 column; a row needs a word and a tag, with tabs or spaces between"
+                between = f"a {split.name}" if split.separator else "tabs or spaces"
+                cause = f"found 1 column; a row needs a word and a tag, with {between} between"
                 raise InputError(cause, file, number)
             if titles and len(titles) not in (width, width + untagged):
                 cause = f"found {width} columns, under {len(titles)} titles"

@@ -90,11 +90,12 @@ def _unquoted(field: str) -> str:
 
 
 def titles_in(fields: list[str]) -> tuple[str, ...]:
-    """A row's column titles in lower case, if it holds nothing else."""
+    """A row's titles in lower case, if it holds nothing else or names both words and tags."""
     kinds = set(map(_kind, fields))
     is_titles = (
         len(kinds) > 1 and kinds <= _TITLES and not kinds.isdisjoint(_WORD_TITLES | {"lemma"})
     )
+    is_titles |= bool(kinds & _WORD_TITLES and kinds & _TAG_TITLES)
     return tuple(field.strip().lower() for field in fields) if is_titles else ()
 
 

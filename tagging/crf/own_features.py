@@ -9,9 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...core.errors import InputError
+from ...core.kernels import kernel
+from ...core.key_table import find_rows, key_table
 from ...core.saving import Saved, StrPath
 from ..data import Examples, Index, Progress, Text, load_tagged
 from ..tagger import saved_strings
+from .features import mix
 from .histories import Histories
 from .model import CRF, fit, saved_weights
 from .steps import Encoded
@@ -21,6 +24,8 @@ Features = Mapping[str, Any] | Sequence[str]
 Described = Iterable[Iterable[tuple[Features, str]]]
 
 _LARGEST = 1e15  # whose square still fits a float32
+_TOKENS_AT_ONCE = 500  # so that their features' strings stay in the cache
+_SEED = np.uint64(0xCBF29CE484222325)
 _LISTS = (list, tuple, set, frozenset)
 
 
@@ -41,7 +46,7 @@ class FeatureCRFTagger(CRF):
         made: dict[str, Any],
     ) -> None:
         super().__init__(tags, names, histories, strings, made)
-        self._weights = weights
+        self._weights, self._table = weights, key_table(_keys(names.items))
 
     @classmethod
     def train(
@@ -62,9 +67,12 @@ class FeatureCRFTagger(CRF):
         listed, values, first = _flatten(examples.text.words)
         if not listed:
             raise InputError("No token has any feature.")
-        names = _names(listed)
-        data = Encoded(names.known(listed), values, first, examples.gold, examples.text.offsets)
-        del listed
+        keys = _keys(listed)
+        firsts = np.sort(np.unique(keys, return_index=True)[1])
+        names = Index(map(listed.__getitem__, firsts.tolist()), escapes={})
+        rows = find_rows(key_table(keys[firsts]), keys)
+        data = Encoded(rows, values, first, examples.gold, examples.text.offsets)
+        del listed, keys
         trainer = CRFTrainer(data, len(names), histories, chosen)
         made = examples.origin | chosen.record() | {"features": "own"}
 
@@ -80,13 +88,12 @@ class FeatureCRFTagger(CRF):
 
     def _emissions(self, text: Text) -> np.ndarray:
         listed, values, first = _flatten(text.words)
-        try:
-            rows = self._words.known(listed)
-        except TypeError:
-            rows = np.full(len(listed), -1)
-        _require_names(map(listed.__getitem__, np.flatnonzero(rows < 0).tolist()))
+        rows = find_rows(self._table, _keys(listed))
         shape = len(text.words), len(self._weights)
         return csr_array((values * (rows >= 0), rows.clip(0), first), shape) @ self._weights
+
+    def _batch_tokens(self) -> int:
+        return min(super()._batch_tokens(), _TOKENS_AT_ONCE)
 
     def _to_saved(self) -> Saved:
         return self._saved_with("feature-crf-tagger", self._weights)
@@ -95,18 +102,31 @@ class FeatureCRFTagger(CRF):
     def _from_saved(cls, saved: Saved) -> "FeatureCRFTagger":
         tags, names = saved_strings(saved, "tags"), saved_strings(saved, "words")
         weights = saved_weights(saved, len(names), len(tags))
-        tagger = cls(tags, _names(names), *weights, saved.fields["made"])
+        tagger = cls(tags, Index(names, escapes={}), *weights, saved.fields["made"])
         return tagger.with_beam(saved.fields["beam"])
 
 
-def _names(listed: list[str]) -> Index:
+def _keys(names: list[str]) -> np.ndarray:
+    """64-bit hashes, which are looked up several times as fast as strings in a dictionary."""
     try:
-        names = Index(listed, escapes={})
+        letters = np.frombuffer("".join(names).encode("utf-32-le", "surrogatepass"), np.uint32)
     except TypeError:
-        _require_names(listed)
+        _require_names(names)
         raise
-    _require_names(names.items)
-    return names
+    keys = np.fromiter(map(len, names), np.uint64, len(names))
+    _hash_by_lengths(letters, keys)
+    return keys
+
+
+@kernel
+def _hash_by_lengths(letters: np.ndarray, lengths: np.ndarray) -> None:
+    """Each length is replaced by the hash of that many letters."""
+    end = np.uint64(0)
+    for i in range(len(lengths)):
+        key, start, end = mix(_SEED, lengths[i]), end, end + lengths[i]
+        for at in range(start, end):
+            key = mix(key, letters[at])
+        lengths[i] = key
 
 
 def _require_names(names: Iterable[object]) -> None:

@@ -178,12 +178,9 @@ class CRFTrainer:
             return
         self._epoch(self._adagrad_step)
         self._move_to([items[state] for state in self._by_saliency()[: budget // self.tags]])
-        # Once word features have memorized the corpus, no new history has anything to explain.
-        self.learner.weights[:], self.strings[:] = 0, 0
-        self.learner.squares[:], self.squares[:] = _INITIAL_SQUARE, _INITIAL_SQUARE
 
     def _by_saliency(self) -> np.ndarray:
-        """States by what the likelihood would lose with them; each comes after its prefixes.
+        """States by what the likelihood would lose without them; each comes after its prefixes.
 
         That is weight² × curvature (LeCun, Denker and Solla 1990), for which AdaGrad's sums serve.
         """

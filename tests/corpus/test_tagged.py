@@ -69,3 +69,8 @@ def test_a_column_file_may_have_ids_and_comments(read):
 def test_a_wrong_column_or_layout_is_explained(read, text, column, error):
     with pytest.raises(InputError, match=error):
         read(text, column)
+
+
+def test_a_title_row_may_name_columns_of_its_own(tmp_path):
+    (tmp_path / "a.csv").write_text("word,tag,Remarks\nrain,NOUN,checked\n")
+    assert list(read_tagged(tmp_path / "a.csv")) == [[("rain", "NOUN")]]

@@ -33,6 +33,12 @@ def test_learns_saves_and_loads(tmp_path):
     assert tagger.tag(tokens) == list(zip(tokens, ["DET", "NOUN", "VERB"], strict=True))
 
 
+def test_names_that_join_alike_are_told_apart():
+    tokens = [["a", "bc"], ["ab", "c"], ["abc", ""], ["abc\0"], ["\ud800"], ["("], ["-LRB-"]]
+    corpus = [[(token, str(tag))] for tag, token in enumerate(tokens)]
+    assert FeatureCRFTagger.train(corpus * 9).accuracy(corpus) == 1
+
+
 def test_a_feature_s_value_counts():
     values = np.random.default_rng(0).normal(size=(200, 4))
     corpus = [[({"x": x}, "UP" if x > 0 else "DOWN") for x in row] for row in values]
