@@ -20,7 +20,8 @@ from shared import trees
 
 from parsegym import Parser
 from parsegym.agents.parser.confidence import Calibration
-from parsegym.agents.parser.model import ENGLISH_CALIBRATION, open_model
+from parsegym.agents.parser.model import ENGLISH_CALIBRATION
+from parsegym.agents.parser.parser import open_model
 from parsegym.corpus import Conventions
 from parsegym.corpus.brackets import Matches, match, phrases
 from parsegym.corpus.trees import load_treebank, words_of

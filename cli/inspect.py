@@ -53,6 +53,9 @@ def inspect(
     if summary.example is None:
         cause = f"the treebank has no trees with words; dropped {summary.changes()}"
         raise InputError(cause, name_of(treebank))
+    for label in conventions.drop_labels:
+        if not summary.dropped[f"{label} nodes"] and not {"(", ")"} & {*label}:
+            typer.echo(f"No node has the label {label}, which --drop-labels names", err=True)
     found, example = summary.to_dict(), format_tree(summary.example)
     if as_json:
         about = {"files": len(formats), "formats": sorted(set(formats)), "example": example}

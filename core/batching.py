@@ -4,8 +4,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from queue import Empty, Queue
 from threading import Thread
 from typing import Any, TypeVar
@@ -25,18 +24,27 @@ def may_wait(source: str | os.PathLike[str]) -> bool:
 
 
 def ready_batches(
-    items: Iterable[Item], size: int, source: str | os.PathLike[str]
+    items: Iterable[Item],
+    size: int,
+    source: str | os.PathLike[str],
+    is_huge: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[list[Item]]:
     """Up to `size` of the items that are read from `source`, or as many as are ready.
 
     An empty batch comes before each wait for more, so that a caller can finish what it has begun.
+    A huge item ends its batch, so that memory holds few of them.
     """
     if may_wait(source):
-        yield from _as_they_come(items, size)
-    else:
-        remaining = iter(items)
-        while batch := list(islice(remaining, size)):
+        yield from _as_they_come(items, size, is_huge)
+        return
+    batch = []
+    for item in items:
+        batch.append(item)
+        if len(batch) == size or is_huge(item):
             yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 class _End:
@@ -55,7 +63,9 @@ def _read(items: Iterable[Any], queue: Queue[Any], _stdin: object) -> None:
         queue.put(_End(None))
 
 
-def _as_they_come(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def _as_they_come(
+    items: Iterable[Item], size: int, is_huge: Callable[[Item], bool]
+) -> Iterator[list[Item]]:
     queue: Queue[Any] = Queue(2 * size)
     Thread(target=_read, args=(items, queue, sys.stdin), daemon=True).start()
     while True:
@@ -66,7 +76,7 @@ def _as_they_come(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
             batch = [queue.get()]
         deadline = time.monotonic() + _GRACE
         try:
-            while len(batch) < size and not isinstance(batch[-1], _End):
+            while len(batch) < size and not (isinstance(batch[-1], _End) or is_huge(batch[-1])):
                 batch.append(queue.get(timeout=max(deadline - time.monotonic(), 0)))
         except Empty:
             pass

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..core import InputError
 from ..core.saving import StrPath
-from .formats.sheets import Splitter, row_splitter, titled_columns, titles_in
+from .formats.sheets import Splitter, row_splitter, sentence_column, titled_columns, titles_in
 from .lines import suffix_of
 
 Tagged = list[tuple[str, str]]
@@ -18,6 +18,7 @@ CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel
 
 _BLANKS = " \t\r\f\v"
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_WORD_AND_TAG = re.compile(r".+/[^/a-z]+")
 CONLLU_FIRST_ROW = re.compile(r"(1|1-\d+|0\.1)(\t[^\t]*){9}")
 
 
@@ -124,6 +125,7 @@ def _parse_columns(
     width = first = word_at = tag_at = 0
     split, hint = row_splitter("", file), ""
     may_be_numbered = columns.word is None and not titles
+    name_at, name = sentence_column(titles), ""
     for number, text in chain(lines, [(0, "")]):
         if columns.comments and (text.rstrip(_BLANKS) == "#" or text.startswith(("# ", "##"))):
             continue
@@ -131,7 +133,8 @@ def _parse_columns(
             first, split = number, row_splitter(text, file)
             hint = f"; is line {first} a comment?" if text.startswith("#") else ""
         fields = split(text)
-        if not fields or fields[0].startswith("-DOCSTART-"):
+        is_title = titles and tuple(field.strip().lower() for field in fields) == titles
+        if not fields or fields[0].startswith("-DOCSTART-") or is_title:
             if may_be_numbered and width > 2 and len(sentence) > 1:
                 _refuse_numbering(sentence, file, first)
                 may_be_numbered = False
@@ -144,6 +147,9 @@ def _parse_columns(
             if width < 2 and not untagged:
                 between = f"a {split.name}" if split.separator else "tabs or spaces"
                 cause = f"found 1 column; a row needs a word and a tag, with {between} between"
+                raise InputError(cause, file, number)
+            if not (untagged or split.separator) and all(map(_WORD_AND_TAG.fullmatch, fields)):
+                cause = "holds word/TAG pairs; put each word and its tag on a line of their own"
                 raise InputError(cause, file, number)
             if titles and len(titles) not in (width, width + untagged):
                 cause = f"found {width} columns, under {len(titles)} titles"
@@ -159,6 +165,11 @@ def _parse_columns(
         if len(fields) != width:
             cause = f"found {len(fields)} {split.name}-separated columns; line {first} has {width}"
             raise InputError(cause + hint, file, number)
+        if name_at is not None and name_at < width and fields[name_at] not in ("", name):
+            name = fields[name_at]
+            if sentence:
+                yield Rows(sentence, numbers, tag_at, width, split, False, title_line)
+                sentence, numbers = [], []
         sentence.append(_pair(fields, word_at, word_at if untagged else tag_at, file, number))
         numbers.append(number)
 

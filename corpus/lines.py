@@ -24,7 +24,7 @@ Stream = IO[bytes] | gzip.GzipFile
 split_tokens = re.compile(r"\S+", re.ASCII).findall
 
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying)(\..*)?|.*\.(md|log|json)|.*~|desktop\.ini|thumbs\.db",
+    r"(readme|licen[cs]e|copying)(\..*)?|.*\.(log|json)|.*~|desktop\.ini|thumbs\.db",
     re.IGNORECASE,
 )
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
@@ -50,7 +50,7 @@ def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int
             raise InputError(f"cannot be read: {error.strerror}", name_of(file)) from error
 
 
-def files_in(path: StrPath) -> list[StrPath]:
+def files_in(path: StrPath, markdown: bool = False) -> list[StrPath]:
     """`path` itself, or the files anywhere under it in order, less hidden files and notes."""
     if os.fspath(path) == "":
         raise InputError("the file name is empty")
@@ -61,6 +61,7 @@ def files_in(path: StrPath) -> list[StrPath]:
         for file in sorted(Path(path).rglob("*"))
         if not file.is_dir()
         and not _NOT_DATA.fullmatch(file.name)
+        and (markdown or not file.name.lower().endswith(".md"))
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
     if not files:

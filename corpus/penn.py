@@ -15,6 +15,7 @@ from .conventions import ROOT as ROOT
 from .formats.cleaning import EMPTY, Cleaner
 from .formats.cleaning import bare_label as bare_label
 from .formats.markup import Markup, may_hold_markup
+from .lines import suffix_of
 
 # A whole (TAG word), which is most of a treebank; an opening with its label; anything else.
 _TOKEN = re.compile(
@@ -98,6 +99,8 @@ def parse_trees(
                     raise InputError("a closing bracket has no opening one", file, number)
                 if other.strip("\ufeff"):
                     cause = f"{other[:40]!r} is outside any tree; expected {_FORMATS}"
+                    if text.count("\t") == 9 or suffix_of(file or "") == ".conllu":
+                        cause += ". CoNLL-U has dependencies and tags, but no phrases"
                     raise InputError(cause, file, number)
             elif other != ")":
                 if label or has_brackets or other.isspace():
@@ -167,4 +170,6 @@ def _word(
     shown = " ".join(words)[:60]
     cause = f"{shown!r} is directly under {label[:40]!r}; each word needs its own (TAG word)"
     hint = ". For a word and its lemma give --terminals first, and for one term --terminals join"
+    if label.isdecimal():
+        hint = ". If CorpusSearch numbered the nodes, run it again without print_indices"
     raise InputError(cause + ("" if has_brackets else hint), file, line)

@@ -82,7 +82,7 @@ def numbered_trees(
     for number, tree in parse_trees(lines, file, conventions, layout == "Penn historical", dropped):
         if not is_checked and len(words := words_of(tree)) > 1:
             _refuse_indices(words, file, number)
-            if not tree.label() and len(tree) > 1 and tree[-1].label() == "ID":
+            if len(tree) > 1 and tree[-1].label() == "ID" and words[-1][-1].isdigit():
                 warnings.warn(f"{file}:{number}: {_LOOKS_HISTORICAL}", stacklevel=2)
             is_checked = True
         yield number, tree

@@ -16,7 +16,7 @@ from .labelling import PLAIN_TEXT, Label, place_labels, shorten, stack_labels
 from .measurement import Measurement, by_length
 
 # Dark and light by turns, for greyscale. Markers and dashes tell lines apart with no colour at all.
-_COLOURS = ("#004488", "#E69F00", "#007A5A", "#E58FC0", "#A02C00", "#56B4E9", "#4B1D6E", "#A8A032")
+_COLOURS = ("#004488", "#56B4E9", "#007A5A", "#E58FC0", "#A02C00", "#A9A3D4", "#4B1D6E", "#A8A032")
 _LINE_MARKERS = "osD^Pv"
 _DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (6, 1.5)))
 _BASELINE_MARKERS = "X*hp<>d"

@@ -130,7 +130,7 @@ class FunctionTagger:
         if not counts:
             raise InputError(
                 f"no phrase of the treebank has a function tag after any of {marks!r}. "
-                "read_trees drops them, so give the file itself."
+                "If the trees came from read_trees, which drops them, give the file itself."
             )
         classes = ["", *(suffix for suffix, _ in counts.most_common(_MAX_CLASSES - 1))]
         class_ids = {suffix: index for index, suffix in enumerate(classes)}

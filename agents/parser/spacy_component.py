@@ -45,6 +45,8 @@ class ParsegymComponent:
                 doc.user_data[_KEY] = {"tokens": len(doc), "rows": []}
             for (doc, span), own, analysis in zip(spans, tokens, analyses, strict=True):
                 _add_rows(doc.user_data[_KEY]["rows"], span, [token.i for token in own], analysis)
+                for token, tag in zip(own, analysis.tags, strict=True):
+                    token.tag_ = token.tag_ or tag
             yield from batch
 
     def _sentences(self, doc: Doc) -> Iterable[Span]:

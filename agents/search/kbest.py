@@ -29,7 +29,7 @@ from .kbest_kernel import (
 # Each is tried until there are enough trees: how far a tree may trail the best one, in nats;
 _MARGINS = (10.0, 30.0, np.inf)
 # and how far a span's score may fall below even odds, or below the best tree's lowest.
-_SLACKS = (7.0, 14.0, 28.0, np.inf)
+_SLACKS = (3.0, 7.0, 14.0, 28.0, np.inf)
 _MAX_CANDIDATES = 1 << 24  # 2 GB
 
 

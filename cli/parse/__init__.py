@@ -130,7 +130,7 @@ def parse(
             deque(spread(iter(())), 0)
             return
         sentences = _read(file, raw, writer.parser)
-        parsed = _parsed(ready_batches(sentences, batch_size, file), spread)
+        parsed = _parsed(ready_batches(sentences, batch_size, file, Sentence.is_huge), spread)
         saving = nullcontext() if out is None else resumable(out, resume, ["parse"])
         with using_group(ProcessGroup()), saving as checkpoint:
             if out is None or checkpoint is None:

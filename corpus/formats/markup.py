@@ -11,6 +11,8 @@ may_hold_markup = re.compile(r"<|/[*~/]|\*x\*").search
 _OPENING = re.compile(r"[\s\ufeff]*+(?:(/\*|/~\*|<!--)|(\*x\*|//)|(<[/?!]?[A-Za-z][^<>]*+>))")
 _CLOSING = {"/*": "*/", "/~*": "*~/", "<!--": "-->"}
 _MORE_TAGS = re.compile(r"(?:\s*+<[^<>]*+>)*+\s*+")
+# Their text, which is no sentence, may be on lines of its own.
+_HEADER = re.compile(r"<(DATE|DATE_TIME|END_TIME|DOCID|DOCNO|DOCTYPE)>\s*+$")
 _TREE = re.compile(r"\(\s*+[^\s()]*+\s*+(\(|$)")
 
 
@@ -41,6 +43,8 @@ class Markup:
                 position, self.closing, self._opened = found.end(), _CLOSING[block], line
                 continue
             self.has_tags = True
+            if header := _HEADER.match(text, found.start(3)):
+                self.closing, self._opened = f"</{header[1]}>", line
             tags = _MORE_TAGS.match(text, found.end())
             return tags.end() if tags and _TREE.match(text, tags.end()) else len(text)
 

@@ -107,6 +107,12 @@ def titled_columns(titles: tuple[str, ...]) -> tuple[int, int]:
     return (*words, 1)[0], (-1, *tags)[-1]
 
 
+def sentence_column(titles: tuple[str, ...]) -> int | None:
+    """The one, from 0, that names each row's sentence."""
+    names = "sentence", "sentenceid", "sentid"
+    return next((at for at, title in enumerate(titles) if _kind(title) in names), None)
+
+
 def _kind(title: str) -> str:
     """So that "NER_tags" is "nertag"."""
     plain = re.sub(r"[\s_#.-]", "", title[:40].lower())

@@ -38,6 +38,7 @@ class Layout:
     def __init__(self) -> None:
         self._last: _Line | None = None
         self._width = 0
+        self._number = 0  # of the last numbered item
         self._item_indent: int | None = None  # of the list item that is open
 
     def end_paragraph(self) -> None:
@@ -52,6 +53,7 @@ class Layout:
         if marker and (last is None or self._is_item(marker, last, text[marker.end() :])):
             self._last = _Line(text[marker.end() :], width, indent, marker[0], True)
             self._item_indent = None if marker[0].startswith("#") else indent
+            self._number = int(name) if (name := _name(marker)).isdecimal() else self._number
             return True
         is_break = last is None or self._is_ended(last, text, indent)
         if is_break:
@@ -64,10 +66,12 @@ class Layout:
         """A wrapped line may happen to start with a dash, a number or an initial."""
         if marker["bullet"]:
             return True
-        name = marker[0].strip("()[]. \t")
+        name = _name(marker)
         if marker[0].rstrip()[-1] == "." and name.isalpha() and len(name) == 1:
             is_listed = last.marker[:1].isalpha() and last.marker[0].isupper() == name.isupper()
             return is_listed or (name in "aAI" and (last.text[-1:] == ":" or _is_title(last.text)))
+        if name.isdecimal() and _dangles(last.text) and int(name) not in (1, self._number + 1):
+            return False
         if self._item_indent is not None or last.text[-1:] == ":" or _has_stop(last.text):
             return True
         if _dangles(last.text):
@@ -96,6 +100,10 @@ class Layout:
             return initial.isupper()
         has_room = last.width + 1 + len(first) < _FULL * min(self._width, _WIDE)
         return last.starts_sentence and _is_heading(last.text, has_room, initial.isupper())
+
+
+def _name(marker: re.Match[str]) -> str:
+    return marker[0].strip("()[]. \t")
 
 
 def _has_stop(text: str) -> bool:

@@ -21,7 +21,7 @@ _SMALL_NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{2,5}").fullmatch
 _SURE_STOP = re.compile(rf"\.|[!?]+|[{''.join(sorted(_FULL_STOPS))}]").fullmatch
 _BEFORE_ITEMS = frozenset(":.!?")
 _ITEM_NUMBER = re.compile(r"\d{1,3}(?:\.\d{1,2})*|[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4}").fullmatch
-_EMOJI = regex.compile(r"[\p{Emoji_Presentation}\u2764\u263a]|[:;]-?[()DP]").match
+_TRAILER = regex.compile(r"[\p{Emoji_Presentation}\u2764\u263a¹²³⁴-⁹]|[:;]-?[()DP]").match
 _BLANK = re.compile(r"[\s\u200b\u2060\ufeff]*+").fullmatch
 _BATCH = 256  # tokens to gather before looking for sentences
 _LOOKAHEAD = 24  # tokens after a stop that may bear on it
@@ -149,7 +149,7 @@ class _Block:
         while at < stop + _LOOKAHEAD // 2 and (word := self._word(at)) and not word.isalpha():
             if word == "[" and self._touches(at) and self._word(at + 2) == "]":
                 at += 3
-            elif word in ("''", ")") or (word in _CLOSERS and self._touches(at)) or _EMOJI(word):
+            elif word in ("''", ")") or (word in _CLOSERS and self._touches(at)) or _TRAILER(word):
                 at += 1
             else:
                 break
@@ -182,7 +182,7 @@ class _Block:
             # "Why?" she asked. "Why?" Tom asked.
             is_said = mark != "." and self._word(after + 1) in lists.SAYING
             return False, not (following.islower() or (is_said and following.isalpha()))
-        if mark == "." and self._may_be_abbreviation(first, before, following):
+        if mark == "." and before and self._may_be_abbreviation(first, stop, following):
             return True, False
         return False, not (mark[0] in "!?" and self._goes_on(first, following))
 
@@ -209,6 +209,8 @@ class _Block:
         has_digit = any(map(str.isdigit, word[:2]))
         if name in lists.NUMBERED and has_digit and earlier not in lists.SAYING:
             return False
+        if name in lists.SPOONS and earlier[-1:].isnumeric():
+            return opens
         if name in lists.CLOSING and (before.islower() or "." in name):
             return opens or (word.istitle() and len(word) > 1 and not _is_when_or_unit(word))
         if len(before) == 1 and before.isalpha():
@@ -222,9 +224,14 @@ class _Block:
             return opens
         return None
 
-    def _may_be_abbreviation(self, first: int, before: str, following: str) -> bool:
-        is_short = before.isalpha() and len(before) <= _LONGEST_ABBREVIATION
-        return is_short and before not in lists.PRONOUNS and self._goes_on(first, following)
+    def _may_be_abbreviation(self, first: int, stop: int, following: str) -> bool:
+        before, is_unit = self._word(stop - 1), self._word(stop - 2)[-1:].isdigit()
+        if not (before.isalpha() and len(before) <= _LONGEST_ABBREVIATION):
+            return False
+        # Informal text, as in "I saw the cat. then it ran."
+        starts_clause = before.lower() in lists.OPENERS or following in lists.CLAUSE_OPENERS
+        looks_short = is_unit or bool(_SMALL_NO_VOWEL(before))
+        return (looks_short or not starts_clause) and self._goes_on(first, following)
 
     def _goes_on(self, first: int, following: str) -> bool:
         """One who starts sentences with capitals has not ended one before a small letter."""

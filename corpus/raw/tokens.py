@@ -32,7 +32,8 @@ _ADDRESS = rf"""(?i:
       (?: (?::\d{{2,5}})? (?=/|[?\#]\w) {_PATH} | :\d{{2,5}}\b )
     | {_HOST}(?:{_DOMAINS}|(?-i:[a-z]{{2}}))\b(?!\.?\w) )"""
 # What joins two runs of letters. In "fell.Then" and "1.Mix", a space is missing.
-_INSIDE = r"""(?!(?<=\p{Ll}{3}|^\d{1,3})\.\p{Lu}\p{Ll})\. | (?<=\d):(?=\d)
+_INSIDE = r"""(?!(?<=\p{Ll}{3}|^\d{1,3})\.\p{Lu}\p{Ll})\.(?!\p{No})
+    | (?<=\d):(?=\d)
     | (?<=\d),(?=\d) | (?<=\b\d{1,4})/(?=\d) | (?<=\p{L})&(?=\p{L}) | (?<!')'(?=\p{L})"""
 _HYPHEN = r"[-\u2010\u2011]"
 _KEPT_HYPHEN = rf"""(?<=\b(?i:{_PREFIXES})){_HYPHEN} | {_HYPHEN}(?=(?i:{_SUFFIXES})\b)
@@ -70,7 +71,7 @@ def _pattern(split_hyphens: bool) -> regex.Pattern[str]:
     return regex.compile(
         rf"""{_ADDRESS}
         | \p{{Regional_Indicator}}{{1,2}} | (?=[{_EMOJI}]|[0-9\#*]\ufe0f?\u20e3) \X
-        | ^[:;]-?[()DP]$
+        | ^[:;]-?[()DP]$ | ^\.(?:NET|[a-z]{{2,4}})\b
         | [A-Z]{{1,3}}\$(?!\p{{L}})
         | (?<!\w) [@\#]\p{{L}}\w*+
         | (?<!\w) '(?i: s|re|ve|ll|d|m|em|til|cause|\d\ds? )(?![\w']) | 'n'

@@ -25,6 +25,7 @@ CLOSING = _words(
     "a.d a.m b.c cu doz etc fl ft gal hr hrs ibid lb lbs mi min mins mo mos mph oz p.m pkg pt qt "
     "resp sec secs sq tbs tbsp tsp wk wks wt yd yds yr yrs"
 )
+SPOONS = _words("tbs tbsp tsp")  # a name may follow, as in "2 tbsp. Dijon mustard"
 # These also stand inside names and dates, so only a word from `OPENERS` starts a sentence.
 INNER = _words(
     "al ala apr ariz assn aug ave avg bldg blvd bros calif co colo conn corp dec dept dist div eds "
@@ -71,4 +72,8 @@ OPENERS = (
         "sometimes soon still such thank thanks then there therefore these this those though thus "
         "today tomorrow unfortunately unless well what why yes yesterday yet"
     )
+)
+# Even in small letters, these start a sentence more often than they follow an abbreviation.
+CLAUSE_OPENERS = (OPENERS - DANGLING - AUXILIARIES) | _words(
+    "a an and because but if its my our the their when your"
 )

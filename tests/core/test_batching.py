@@ -9,6 +9,8 @@ from parsegym.core.batching import ready_batches
 def test_a_file_gives_full_batches(tmp_path):
     (tmp_path / "file").touch()
     assert [*ready_batches(range(5), 2, tmp_path / "file")] == [[0, 1], [2, 3], [4]]
+    huge = ready_batches(range(5), 3, tmp_path / "file", lambda item: item == 0)
+    assert [*huge] == [[0], [1, 2, 3], [4]]
 
 
 def test_a_stream_gives_what_is_ready_and_then_its_error():

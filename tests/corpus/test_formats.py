@@ -71,6 +71,7 @@ def shown(path, **options):
         "<S ID=1> ( (NP (NN a))) </S>\n<HEADLINE> (an aside) </HEADLINE>\n",
         '<?xml version="1.0"?>\n<corpus>\n<!-- (NN no)\n-->\n  <su id="1">\n(NP (NN a))\n</su>',
         "/* (NN no) */ (NP /*\n".replace(" /*\n", " (NN a)) /~* (\n) *~/ // (NN no)"),
+        "<DATE>\n2001 (May)\n</DATE>\n(NP (NN a))",
         "*x* (c) *x*\n(NP\n(NN a))",
     ],
 )
@@ -173,6 +174,8 @@ def test_both_formats_keep_every_word_and_every_unbroken_phrase(tmp_path_factory
         ("<corpus>\n<w>a</w></corpus>", "only XML that is read is TIGER"),
         ("(S (VP (V 0=go) (P 2=up)) (N 1=it))", ":1: .*discbracket"),
         ("1\ta\t_\tX", ":1: .*expected Penn brackets, NEGRA export or TIGER-XML"),
+        ("1\ta" + "\t_" * 8, "CoNLL-U has dependencies"),
+        ("(0 (1 IP (2 N rye)))", "CorpusSearch"),
         ("(S (NNS dogs dog))", "--terminals first"),
         ("(S" + " (N a)" * MAX_NODES + ")", "limit of 200,000"),
         ("<corpus>" + "<a>" * 10_000, "limit of 10,000"),
@@ -211,6 +214,23 @@ def test_sheets_read_as_they_are_meant(save, name, text):
     assert list(read_tagged(save(text, name))) == [[('a,"', "X"), ('"', '"')]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sentence #,Word,Tag\nSentence: 1,a,X\n,b,Y\nSentence: 2,c,Z",
+        "sentence_id,word,tag\n1,a,X\n1,b,Y\n2,c,Z",
+        "word,POS\na,X\nb,Y\nWord,POS\nc,Z",
+    ],
+)
+def test_a_sheet_may_part_sentences_without_blank_rows(save, text):
+    assert list(read_tagged(save(text, "a.csv"))) == [[("a", "X"), ("b", "Y")], [("c", "Z")]]
+
+
+def test_inline_tags_are_not_read_as_columns(save):
+    with pytest.raises(InputError, match=":1: holds word/TAG pairs"):
+        list(read_tagged(save("The/DT dog/NN\nA/DT cat/NN")))
+
+
 def test_a_column_is_chosen_by_its_title(save):
     assert list(read_tagged(save("Word\tPOS\tLabel\na\tX\tO", "a.tsv"), "pos")) == [[("a", "X")]]
 
@@ -237,8 +257,9 @@ def test_inspect_shows_what_was_read(cases, save, capsys):
     assert found["dropped"] == {"empty elements": 5, "ID nodes": 2}
     assert found["labels"] == {"NP": 3, "IP": 3, "CP": 1} and found["tags"]["VBD"] == 3
     assert Tree.fromstring(found["example"]).leaves()[0] == "found"
-    main(["inspect", str(save(EXPORT))])
-    printed = capsys.readouterr().out
+    main(["inspect", str(save(EXPORT)), "--drop-labels", "vp"])
+    printed, warned = capsys.readouterr()
+    assert "No node has the label vp" in warned
     assert "NEGRA export" in printed and "raised 2 crossing branches" in printed
 
 

@@ -85,6 +85,13 @@ def shown(text, split_hyphens=True):
             '"Why?"\nshe asked.\n"It fell.\nGo. "',
             "`` Why ? '' she asked . | `` It fell . | Go . ''",
         ),
+        (
+            "I saw the cat. then it ran. OK, maybe. so",
+            "I saw the cat . | then it ran . | OK , maybe . | so",
+        ),
+        ("The equip. of 3 gals. and 2 tsp. Dijon", "The equip. of 3 gals. and 2 tsp. Dijon"),
+        ("1. Mix.\n2. Bake at\n350. Then rest.", "1. Mix . | 2. Bake at 350 . | Then rest ."),
+        ("We had rain.² More fell in .NET", "We had rain . ² | More fell in .NET"),
         ("", ""),
         (" \n\n\t", ""),
     ],
@@ -136,10 +143,11 @@ def test_offsets_cover_every_visible_character_once(text, split_hyphens):
 
 def test_the_files_of_a_folder_are_not_run_together(tmp_path):
     (tmp_path / "a.txt").write_text("It ends with no stop")
-    (tmp_path / "b.txt").write_text("and this goes on")
+    (tmp_path / "README.md").write_text("Not this")
+    (tmp_path / "b.md").write_text("and this goes on")
     first, second = raw_sentences(str(tmp_path), True)
     assert (first.words[-1], second.offsets[0]) == ("stop", (0, 3))
-    assert second.file == str(tmp_path / "b.txt")
+    assert second.file == str(tmp_path / "b.md")
 
 
 @pytest.mark.parametrize("line", ["Rain fell.", "Did it?!", 'He said "go."', "It is 3.", "猫。"])

@@ -29,6 +29,7 @@ def test_spans_have_benepars_attributes(nlp):
         "(PP (IN in) (NP (DT the) (NN barn)))) (. .))"
     )
     subject, verb, stop = first._.children
+    assert [token.tag_ for token in subject] == ["DT", "JJ", "NN"]
     assert (subject.text, subject._.labels, subject._.head.text) == ("The old dog", ("NP",), "dog")
     assert (stop._.labels, stop._.parse_string, [*stop._.children]) == ((), "(. .)", [])
     assert verb._.parent == first and first._.parent is None and subject._.confidence > 0.9
