@@ -101,7 +101,7 @@ def require_alike(
 def booleans(name: str, values: Tensor, device: torch.device) -> Tensor:
     """A private copy of booleans, which may be given as integers 0 and 1."""
     if values.is_floating_point():
-        raise InputError(f"{name} holds {values.dtype}, but must hold booleans, or 0 and 1.")
+        raise InputError(f"{name} holds {values.dtype}, but must hold booleans or integers.")
     if values.dtype != torch.bool:
         require_range(name, values, 0, 1)
     with torch.inference_mode(False):

@@ -20,9 +20,14 @@ def is_transformed(*tensors: Tensor) -> bool:
     )
 
 
+def is_batched(upstream: Tensor) -> bool:
+    """Whether a gradient stands for many, as in a vectorized Jacobian."""
+    return is_transformed() or torch._C._functorch.is_legacy_batchedtensor(upstream)
+
+
 def is_traced(*tensors: Tensor) -> bool:
     """Whether the code that runs may not depend on the tensors' values."""
-    return torch.compiler.is_compiling() or is_transformed(*tensors)
+    return torch.compiler.is_compiling() or torch.jit.is_tracing() or is_transformed(*tensors)
 
 
 def may_hold(condition: Tensor) -> bool:

@@ -159,7 +159,7 @@ class Structure(ABC):
 
     def log_partition(self) -> Tensor:
         """Log of the total weight of all structures, (batch,). Differentiable, also twice."""
-        if self._kernels is None or is_transformed(*self._potentials):
+        if self._kernels is None or is_transformed(*self._potentials) or torch.jit.is_tracing():
             return self._recurrence(self._log, *self._potentials)[0]
         return self._tuned_log_partition()
 

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .modes import is_batched
+
 # From the gradient of the values, and which inputs need theirs, to those gradients.
 Backward = Callable[[Tensor, Sequence[bool]], Sequence[Tensor | None]]
 
@@ -21,14 +23,15 @@ class _Attached(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        if not torch.is_grad_enabled():
+        is_second = torch.is_grad_enabled()
+        if not is_second and not is_batched(upstream):
             return None, None, *ctx.own_backward(upstream, needed)
-        inputs = [each.view_as(each) for each in inputs]
+        with torch.enable_grad():
+            inputs = [each.view_as(each) for each in inputs]
+            values = ctx.reference(*inputs)
         wanted = [each for each, need in zip(inputs, needed, strict=True) if need]
         found = iter(
-            torch.autograd.grad(
-                ctx.reference(*inputs), wanted, upstream, create_graph=True, allow_unused=True
-            )
+            torch.autograd.grad(values, wanted, upstream, create_graph=is_second, allow_unused=True)
         )
         return None, None, *(next(found) if need else None for need in needed)
 
@@ -36,5 +39,5 @@ class _Attached(torch.autograd.Function):
 def attached(
     found: tuple[Tensor, Backward], reference: Callable[..., Tensor], *inputs: Tensor
 ) -> Tensor:
-    """The values found, as a function of the inputs. Second derivatives use the reference."""
+    """The values found, tied to the inputs. Second and batched derivatives use the reference."""
     return _Attached.apply(found, reference, *inputs)

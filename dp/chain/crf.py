@@ -1,5 +1,6 @@
 """A CRF layer that takes the place of pytorch-crf's."""
 
+import warnings
 from itertools import islice
 
 import torch
@@ -11,10 +12,11 @@ from ..checks import alike, booleans, integers, require_range, require_shape
 from ..modes import is_traced, may_hold, uncompiled
 from ..tuned import attached
 from . import crf_cpu
-from .constraints import Allowed, checked_allowed
+from .constraints import Allowed, checked_allowed, first_forbidden
 from .linear import LinearChain
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
+_IGNORED = -100  # the usual tag of a later word piece
 
 
 class CRF(nn.Module):
@@ -40,6 +42,7 @@ class CRF(nn.Module):
         # Not buffers: loaders that build a model without weights leave unsaved buffers unset.
         on_cpu = torch.empty(num_tags, device="cpu")
         self.allowed = None if allowed is None else checked_allowed(allowed, on_cpu)
+        self._has_warned = False
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -60,8 +63,8 @@ class CRF(nn.Module):
 
         A tag of -1 is unknown, and is summed over. Tags may also be booleans shaped like the
         emissions, which mark each word's candidates. A sentence whose tags are not allowed has
-        -inf and no gradient, and one with nothing kept has 0. ``reduction`` is none, sum, mean
-        (over sentences) or token_mean.
+        -inf and no gradient (with one warning), and one with nothing kept has 0. ``reduction``
+        is none, sum, mean (over sentences) or token_mean.
         """
         if reduction not in _REDUCTIONS:
             raise InputError(f"reduction is {reduction!r}, but must be one of {_REDUCTIONS}.")
@@ -98,7 +101,14 @@ class CRF(nn.Module):
             if tags.dim() == 3:
                 return chain.partial_log_prob(self._by_sentence(tags))
             known = tags.where(self._by_sentence(chain._words()), 0)
+            if not is_traced() and (known == _IGNORED).any():
+                raise InputError(
+                    f"tags holds {_IGNORED} where the mask keeps a position. "
+                    f"To skip those, pass mask=tags != {_IGNORED}."
+                )
             require_range("tags", known, -1, self.num_tags - 1)
+            if self.allowed is not None and not is_traced() and not self._has_warned:
+                self._warn_if_forbidden(self._by_sentence(known), chain._words(), self.allowed)
             log_prob = chain.partial_log_prob if may_hold(known < 0) else chain.log_prob
             return log_prob(self._by_sentence(known))
 
@@ -110,6 +120,16 @@ class CRF(nn.Module):
         ):
             return attached(found, by_chain, *weights)
         return by_chain(*weights)
+
+    def _warn_if_forbidden(self, tags: Tensor, kept: Tensor, allowed: Allowed) -> None:
+        if found := first_forbidden(allowed, tags.cpu(), kept.cpu()):
+            self._has_warned = True
+            warnings.warn(
+                f"{found} is not allowed, so its likelihood is -inf and has no gradient. "
+                "Are the tags in the scheme that was given? Later cases will not be reported.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
     def _chain(self, mask: Tensor | None, *weights: Tensor) -> LinearChain:
         emissions, start, transitions, end = weights

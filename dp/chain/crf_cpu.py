@@ -34,7 +34,9 @@ def packed(weights: Sequence[Tensor], mask: Tensor | None, allowed: Allowed | No
         links = [np.where(as_array(may), each, -np.inf) for may, each in pairs]
     kept = np.ones(scores.shape[:2], bool) if mask is None else as_array(mask)
     lengths = np.empty(len(scores), np.int64)
-    return Batch(kept, lengths, scores, links[1]) if pack(scores, kept, *links, lengths) else None
+    start, transitions, end = links
+    is_usual = pack(scores, kept, start, transitions, end, lengths)
+    return Batch(kept, lengths, scores, transitions) if is_usual else None
 
 
 def log_likelihood(batch: Batch, given: Tensor) -> tuple[Tensor, Backward] | None:
@@ -57,6 +59,6 @@ def log_likelihood(batch: Batch, given: Tensor) -> tuple[Tensor, Backward] | Non
 
 
 def best_tags(batch: Batch) -> list[list[int]]:
-    tags = np.empty(batch.kept.shape, np.int64)
+    tags: np.ndarray = np.empty(batch.kept.shape, np.int64)
     batch_viterbi(batch.scores, batch.transitions, batch.lengths, np.empty_like(batch.scores), tags)
     return [row[:n] for row, n in zip(tags.tolist(), batch.lengths.tolist(), strict=True)]

@@ -61,9 +61,10 @@ class LinearChain(Structure):
         if edges or allowed is not None:
             nothing = emissions.new_zeros(labels)
             start, end = edges.get("start", nothing), edges.get("end", nothing)
-        if allowed is not None:
-            scores = zip((start, transitions, end), checked_allowed(allowed, nothing), strict=True)
-            start, transitions, end = (torch.where(may, each, NEVER) for each, may in scores)
+            if allowed is not None:
+                may = checked_allowed(allowed, nothing)
+                start, end = start.where(may.start, NEVER), end.where(may.end, NEVER)
+                transitions = transitions.where(may.transitions, NEVER)
         # Kept words move to the front, where every path takes them as a sentence of that length.
         self._kept: Tensor | None = None
         self._order: Tensor | None = None

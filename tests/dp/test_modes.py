@@ -75,6 +75,26 @@ def test_searches_under_vmap(example):
         torch.vmap(search)(copies)
 
 
+def test_vectorized_jacobians(example):
+    crf, *batch = example
+    batch = [each[:2] for each in batch]
+    values, rows = crf(*batch, "none"), torch.eye(2, device=batch[0].device)
+
+    def gradient(upstream, **options):
+        return torch.autograd.grad(values, batch[0], upstream, retain_graph=True, **options)[0]
+
+    want = torch.stack([gradient(row) for row in rows])
+    assert_close(gradient(rows, is_grads_batched=True), want)
+    assert_close(torch.vmap(gradient)(rows), want)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_trace_serves_other_batches_of_its_shape(example):
+    crf, emissions, tags, mask = example
+    traced = torch.jit.trace(crf, (emissions, tags, torch.ones_like(mask)), check_trace=False)
+    assert_close(traced(-emissions, 2 - tags, mask), crf(-emissions, 2 - tags, mask))
+
+
 def test_checkpointing(example):
     crf, *batch = example
     losses = checkpoint(crf, *batch, use_reentrant=False), crf(*batch)

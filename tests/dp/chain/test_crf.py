@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -86,10 +88,33 @@ def test_a_scheme_binds_decoding_and_the_likelihood():
     crf.load_state_dict(free.state_dict())
     emissions = torch.tensor([[[0.0, 0, 9, 0, 0]] * 3])
     assert (free.decode(emissions), crf.decode(emissions)) == ([[2, 2, 2]], [[1, 2, 3]])
-    assert crf(emissions, torch.tensor([[2, 2, 2]])) == -torch.inf
+    for tags, step in [
+        ([2, 2, 3], "2 at the start"),
+        ([0, 3, 0], "3 after tag 0"),
+        ([-1, 1, 2], "2 at the end"),
+    ]:
+        batch, fresh = (emissions.expand(2, 3, 5), torch.tensor([[1, -1, 3], tags])), deepcopy(crf)
+        with pytest.warns(RuntimeWarning, match=f"In sentence 1, tag {step} is not") as caught:
+            assert fresh(*batch) == fresh(*batch) == -torch.inf
+        assert len(caught) == 1
     assert crf(emissions, torch.tensor([[1, 2, 3]])) > -0.01
     only_pairs = dp.CRF(2, allowed=dp.allowed_transitions(["B-X", "E-X"], "BIOES"))
     assert only_pairs.decode(torch.zeros(3, 1, 2)) == [[-1, -1, -1]]
+
+
+def test_a_models_labels_are_ordered_by_their_ids():
+    want = dp.allowed_transitions(["O", "B-X", "I-X"])
+    ids = {"B-X": 1, "I-X": 2, "O": 0}
+    for labels in (ids, {i: name for name, i in ids.items()}, {str(i): n for n, i in ids.items()}):
+        assert_close(dp.allowed_transitions(labels), want)
+    for labels, message in [
+        (set(ids), "labels is a set"),
+        ("BIO", "labels is a str"),
+        ({"O": 1, "B-X": 2}, "must count from 0"),
+        ([0, 1], "labels holds 0"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            dp.allowed_transitions(labels)
 
 
 def test_bad_input_is_named():
@@ -99,7 +124,7 @@ def test_bad_input_is_named():
         (lambda: crf(emissions[..., :3], tags), r"emissions .* must be \(n, batch, num_tags=4\)"),
         (lambda: crf(emissions, tags.T), r"tags has shape \(3, 5\), but must be \(n=5, batch=3\)"),
         (lambda: crf(emissions, tags, HOLES), r"mask has shape \(3, 5\)"),
-        (lambda: crf(emissions, tags - 100), r"tags\[0, 0\] is -100"),
+        (lambda: crf(emissions, tags - 100), "pass mask=tags != -100"),
         (lambda: crf(emissions, tags.index_fill(0, torch.tensor(4), 4)), r"tags\[4, 0\] is 4"),
         (lambda: crf(emissions, tags.float()), "tags holds torch.float32"),
         (lambda: crf(emissions, tags, reduction="max"), "reduction is 'max'"),
