@@ -6,8 +6,15 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 # Or else each process that a test starts would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-QUICK := tests/core tests/engine tests/corpus tests/envs tests/agents/parser tests/cli/test_commands.py \
-	tests/eval tests/test_released.py
+# A little of every folder, with few subprocesses and little training.
+QUICK := tests/core tests/corpus tests/grammar tests/smoothing/test_methods.py \
+	tests/dp/chain/test_linear.py tests/tagging/crf/test_crf.py tests/tagging/hmm \
+	tests/envs/test_environments.py tests/agents/parser/test_parser.py \
+	tests/agents/parser/test_phrases.py tests/agents/search/test_searches.py \
+	tests/eval/test_scoring.py tests/eval/test_evaluation.py tests/cli/test_overwriting.py \
+	tests/cli/test_other_machines.py
+# These reach the dependencies that the quick tests leave out, such as Matplotlib.
+WIDER := tests/cli/test_commands.py tests/eval/test_plots.py tests/test_released.py
 
 .PHONY: demo docs test quick lowest lint gpu
 
@@ -20,12 +27,12 @@ test: $(VENV)/installed-dev
 quick: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadfile $(QUICK)
 
-# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+# With no extras, and each dependency at the lowest version that pyproject.toml allows.
 lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable .
 	$(BIN)/uv pip install --quiet --python build/lowest pytest hypothesis playwright moviepy 'pyparsing<3.3'
-	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(QUICK)
+	NUMBA_CACHE_DIR=build/lowest/cache build/lowest/bin/pytest $(QUICK) $(WIDER) -k 'not test_ppo'
 
 gpu: $(VENV)/installed-dev
 	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
