@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+PARALLEL := -n auto --dist loadfile --no-loadscope-reorder
 # Or else each process that a test starts would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -22,10 +23,10 @@ demo: $(VENV)/installed
 	$(BIN)/parsegym demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
 
 quick: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto --dist loadfile $(QUICK)
+	$(BIN)/pytest $(PARALLEL) $(QUICK)
 
 # With no extras, and each dependency at the lowest version that pyproject.toml allows.
 lowest: $(VENV)/installed-dev

@@ -20,6 +20,17 @@ if platform.libc_ver()[0] == "glibc":
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# While one worker compiles the parser for the first file, the other has work that needs none of it.
+# Short files come last, so that both finish together.
+FIRST = ("cli/test_commands.py", "dp/", "tagging/", "test_examples.py", "test_docs.py", "cli/")
+LAST = ("eval/", "grammar/", "smoothing/", "core/", "corpus/")
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"tests/{start}": rank for rank, start in enumerate(FIRST, -len(FIRST))}
+    ranks |= {f"tests/{start}": rank for rank, start in enumerate(LAST, 1)}
+    items.sort(key=lambda item: next((ranks[s] for s in ranks if item.nodeid.startswith(s)), 0))
+
 
 @pytest.fixture(scope="session")
 def cases():
