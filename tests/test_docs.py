@@ -12,6 +12,12 @@ PAGES = [
     ROOT / "models" / "english.md",
     *sorted(ROOT.glob("docs/**/*.md")),
 ]
+# Where a page prints a score before learning and after it, and the least gain.
+LEARNS = {
+    "README.md": (r"(?:Before|After): Evaluation\(f1=([\d.]+)", 25),
+    "docs/tutorials/agent.md": (r": F1 ([\d.]+)", 25),
+    "docs/tutorials/priority.md": (r"(?:uniform cost|policy gradient): reward (-?[\d.]+)", 0.3),
+}
 
 
 def name_of(page):
@@ -26,7 +32,12 @@ def blocks(page):
 def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page)), {})
-    assert capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed
+    if name_of(page) in LEARNS:
+        pattern, gain = LEARNS[name_of(page)]
+        before, after = map(float, re.findall(pattern, printed))
+        assert after > before + gain
 
 
 def prose(page):
