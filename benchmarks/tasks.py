@@ -29,6 +29,7 @@ from parsegym.oracles import DeltaOracle
 OUT = Path("out/tasks")
 STEPS = {"toy": 250_000, "short": 250_000, "full": 200_000}
 ENTROPY = {"toy": 0.05, "short": 0.005, "full": 0.005}  # its bonus at first; it falls to 0
+LAMBDA = {False: 0.95, True: 0.3}  # a shaped reward comes at once
 TEST_SENTENCES, DEV_SENTENCES, POINTS = 500, 100, 6
 
 
@@ -64,6 +65,23 @@ def references(task: str, split: str) -> dict[str, dict[str, float]]:
     }
 
 
+def dev_reward(model: MaskablePPO, task: str) -> float:
+    """All the sentences at once, which is much quicker than `evaluate`."""
+    envs, indices = dev_envs(task)
+    seen, total, terminated = envs.reset(options={"index": indices})[0], 0.0, np.zeros(1, bool)
+    while not terminated.all():
+        seen, rewards, terminated, _, _ = envs.step(model.predict(seen, deterministic=True)[0])
+        total += rewards.mean()
+    return total
+
+
+@cache
+def dev_envs(task: str) -> tuple:
+    indices = spread(range(len(TASKS[task].trees("dev"))), DEV_SENTENCES)
+    keywords = {"split": "dev", "autoreset_mode": "Disabled"}
+    return gymnasium.make_vec(env_id(task), len(indices), **keywords), list(indices)
+
+
 def built_in(task: str) -> dict[str, float]:
     began, chosen = time.process_time(), TASKS[task]
     parser = train(chosen.trees("train"), chosen.grammar(), alpha=chosen.settings["alpha"])
@@ -73,7 +91,6 @@ def built_in(task: str) -> dict[str, float]:
 def ppo(task: str, seed: int, steps: int, shaped: bool) -> dict:
     """From scratch. The time leaves out the curve's own evaluations."""
     envs = AgendaVecEnv(128, env_id(task), shaped=shaped)
-    dev = gymnasium.make(env_id(task), split="dev")
     model = MaskablePPO(
         ItemPolicy,
         envs,
@@ -82,19 +99,19 @@ def ppo(task: str, seed: int, steps: int, shaped: bool) -> dict:
         batch_size=512,
         n_epochs=2,
         gamma=1.0,
-        gae_lambda=0.7 if shaped else 0.95,
+        gae_lambda=LAMBDA[shaped],
         seed=seed,
     )
-    figures(model, task, "dev", dev)  # loads the compiled code
+    dev_reward(model, task)  # loads the compiled code
     curve, began = [], time.process_time()
 
     def log(*_):
         nonlocal began
         model.ent_coef = ENTROPY[task] * max(0, 1 - 1.25 * model.num_timesteps / steps)
         if len(curve) <= POINTS and model.num_timesteps >= len(curve) * steps // POINTS:
-            paused, found = time.process_time(), figures(model, task, "dev", dev)
-            curve.append((paused - began, found["reward"]))
-            print(f"{model.num_timesteps:,} steps, {paused - began:.0f} s: {found}", flush=True)
+            paused, found = time.process_time(), dev_reward(model, task)
+            curve.append((paused - began, found))
+            print(f"{model.num_timesteps:,} steps, {paused - began:.0f} s: {found:.3f}", flush=True)
             began += time.process_time() - paused
         return True
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from nltk import Tree
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LISTED = 12
 _WIDTH, _HEIGHT, _CHART, _MARGIN = 800, 512, 560, 16
-_INK, _EMPTY, _WAITING, _GOLD, _LAST = "#222222", "#eeeeee", "#fde3b8", "#1a9850", "#d73027"
+_INK, _EMPTY, _WAITING = "#222222", "#eeeeee", "#fde3b8"
 
 
 class Scene(NamedTuple):
@@ -85,23 +85,43 @@ def as_image(scene: Scene) -> np.ndarray:
     across, up = min(90, (_CHART - 2 * _MARGIN) / length), min(48, (_HEIGHT - 130) / length)
     floor = _HEIGHT - 110
     last = scene.last and (scene.last.start, scene.last.end)
-    for start in range(length):
+    do_words_fit = max(map(font.getlength, scene.words)) < across - 4
+    for start, word in enumerate(scene.words):
         for end in range(start + 1, length + 1):
             x, y = _MARGIN + (start + end - 1) / 2 * across, floor - (end - start) * up
-            shade = min(1.0, 0.25 + np.log1p(scene.popped[start, end]) / 5)
-            blue = tuple(round(255 + shade * (channel - 255)) for channel in (33, 102, 172))
-            idle = _WAITING if (start, end) in scene.waiting else _EMPTY
-            edge = _LAST if (start, end) == last else _GOLD if (start, end) in scene.gold else None
-            box = (x, y, x + max(across - 2, 0), y + max(up - 2, 0))
-            pen.rectangle(box, blue if scene.popped[start, end] else idle, edge, 2)
-        label = Image.new("RGB", (100, 14), "white")
-        ImageDraw.Draw(label).text((0, 0), scene.words[start][:14], _INK, font)
-        place = round(_MARGIN + (start + 0.5) * across - 8), floor + 4
-        image.paste(label.rotate(-90, expand=True), place)
+            span, box = (start, end), (x, y, x + max(across - 2, 0), y + max(up - 2, 0))
+            idle = _WAITING if span in scene.waiting else _EMPTY
+            fill = _blue(scene.popped[span]) if scene.popped[span] else idle
+            _draw_cell(pen, box, fill, span in scene.gold, span == last)
+        middle = round(_MARGIN + (start + 0.5) * across)
+        if do_words_fit:
+            pen.text((middle - 1, floor + 4), word, _INK, font, "ma")
+        else:
+            label = Image.new("RGB", (100, 14), "white")
+            ImageDraw.Draw(label).text((0, 0), word[:14], _INK, font)
+            image.paste(label.rotate(-90, expand=True), (middle - 8, floor + 4))
     pen.multiline_text((_CHART, _MARGIN), "\n".join(line[:32] for line in scene.lines), _INK, font)
-    legend = {"popped": "#2166ac", "waiting": _WAITING, "gold span": _GOLD, "last pop": _LAST}
-    for row, (name, colour) in enumerate(legend.items()):
+    legend = {
+        "popped; darker for more": (_blue(1), False, False),
+        "waiting": (_WAITING, False, False),
+        "gold span": (_EMPTY, True, False),
+        "last pop": (_blue(1), False, True),
+    }
+    for row, (name, look) in enumerate(legend.items()):
         y = floor + 20 * row
-        pen.rectangle((_CHART, y, _CHART + 12, y + 12), colour)
-        pen.text((_CHART + 20, y - 1), name, _INK, font)
+        _draw_cell(pen, (_CHART, y, _CHART + 14, y + 14), *look)
+        pen.text((_CHART + 22, y), name, _INK, font)
     return np.array(image)
+
+
+def _blue(pops: int) -> tuple[int, ...]:
+    shade = min(0.85, 0.25 + np.log1p(pops) / 5)
+    return tuple(round(255 + shade * (channel - 255)) for channel in (33, 102, 172))
+
+
+def _draw_cell(pen: Any, box: tuple[float, ...], fill: Any, is_gold: bool, is_last: bool) -> None:
+    """An outline and a dot, so that neither mark rests on telling colours apart."""
+    pen.rectangle(box, fill, _INK if is_gold else None, 2)
+    if is_last:
+        x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+        pen.ellipse((x - 4, y - 4, x + 4, y + 4), _INK, "white")

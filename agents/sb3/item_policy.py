@@ -13,8 +13,10 @@ from .policy import Observations, RowPolicy
 
 _KEYS = {"words", "tags", "items", "features", "progress", "action_mask"}
 _EMBEDDING, _UNITS, _CRITIC_UNITS = 16, 32, 64
-# Dropping as often as it pops, a policy never sees a parse, and learns only to give up early.
-_DROP_LOGIT = -4.0
+# At first, against 0 for each pop. A policy that drops as often as it pops never sees a parse, and
+# learns only to give up early.
+_DROP_LOGIT, _PASS_LOGIT, _STOP_LOGIT = -4.0, -2.0, 2.0
+_CONTRAST = 4.0  # items on show together differ little, so their differences are magnified
 _LABELS = [ITEM_FIELDS.index(name) for name in ("label", "left_label", "right_label")]
 _BOUNDARIES = [ITEM_FIELDS.index(name) for name in ("start", "split", "end")]
 
@@ -28,17 +30,19 @@ class _Heads(nn.Module):
         self.tag = nn.Embedding(self.labels, _EMBEDDING)
         self.boundary = nn.Linear(2 * _EMBEDDING, 3 * _UNITS)
         self.label = nn.Parameter(0.3 * torch.randn(3 * self.labels, _UNITS))
-        self.feature = nn.Linear(features, _UNITS + 2)
+        self.feature = nn.Linear(features, _UNITS)
+        self.direct = nn.Linear(features, 2, bias=False)
         self.pop_or_drop = nn.Linear(_UNITS, 2)
         self.pass_or_stop = nn.Linear(progress, 2)
         self.critic = nn.Sequential(nn.Linear(_UNITS + progress, _CRITIC_UNITS), nn.Tanh())
         with torch.no_grad():
             self.word.weight *= min(1, 10 / words**0.5)  # many rare words would be noise
             # It begins with no preference among the items.
-            self.feature.weight[_UNITS:] = self.feature.bias[_UNITS:] = 0
-            for parameter in (*self.pop_or_drop.parameters(), *self.pass_or_stop.parameters()):
-                parameter.zero_()
+            for layer in (self.direct, self.pop_or_drop, self.pass_or_stop):
+                for parameter in layer.parameters():
+                    parameter.zero_()
             self.pop_or_drop.bias[1] = _DROP_LOGIT
+            self.pass_or_stop.bias += torch.tensor([_PASS_LOGIT, _STOP_LOGIT])
 
     def forward(self, seen: Observations) -> tuple[Tensor, Tensor]:
         items, mask, progress = seen["items"].long(), seen["action_mask"], seen["progress"]
@@ -49,12 +53,14 @@ class _Heads(nn.Module):
         (count, window, _), role = items.shape, torch.arange(3, device=items.device)
         first = torch.arange(count, device=items.device)[:, None, None] * boundaries.shape[1]
         places = 3 * (first + items[..., _BOUNDARIES]) + role
-        own, direct = self.feature(seen["features"]).split(_UNITS, 2)
+        shares = mask[:, None, :window] / mask[:, :window].sum(1).clamp(min=1)[:, None, None]
+        features = seen["features"]
+        own = self.feature(features)
+        direct = self.direct(features - shares @ features) * _CONTRAST
         own = own + _sum_rows(boundaries.view(-1, _UNITS), places)
         units = (own + _sum_rows(self.label, items[..., _LABELS] + self.labels * role)).relu()
         scores = (self.pop_or_drop(units) + direct).mT.flatten(1)
         logits = torch.cat([scores, self.pass_or_stop(progress)], 1)
-        shares = mask[:, None, :window] / mask[:, :window].sum(1).clamp(min=1)[:, None, None]
         summary = torch.cat([(shares @ units.detach())[:, 0], progress], 1)
         # So that `predict` is right even when its caller passes no masks.
         return logits.masked_fill(mask == 0, -1e8), self.critic(summary)
