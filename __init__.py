@@ -1,5 +1,6 @@
 """Learn in what order a chart parser should do its work."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ register(
     entry_point="parsegym.envs:AgendaParseEnv",
     vector_entry_point="parsegym.envs:AgendaParseVectorEnv",
 )
+# Gymnasium calls an id out of date once it has a successor, but this one stays, with other actions.
+warnings.filterwarnings("ignore", ".*environment AgendaParse-v0 is out of date")
 register("AgendaPriority-v0", entry_point="parsegym.envs:AgendaPriorityEnv")
 
 

@@ -45,7 +45,8 @@ def sentences(task: str, split: str) -> list:
 def figures(system, task: str, split: str, env=None) -> dict[str, float]:
     env = env or gymnasium.make(env_id(task), split=split)
     found = evaluate(system, sentences(task, split), env=env, reward=env.unwrapped.reward)
-    return {"reward": found.reward, "f1": found.f1, "pops": found.pops / found.sentences}
+    pops = found.pops / found.sentences
+    return {"reward": found.reward, "f1": found.f1, "parsed": found.coverage, "pops": pops}
 
 
 def references(task: str, split: str) -> dict[str, dict[str, float]]:

@@ -25,7 +25,7 @@ from .treebanks import load_sources
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 _RESET_OPTIONS = ("index", "min_length", "max_length", "words", "tree")
 # An environment's ledger, which a vector environment reads and writes for all of them at once.
-PAID, WORDS, HAS_ENDED, STEPS = range(4)
+PAID, WORDS, HAS_ENDED, STEPS, SENTENCE = range(5)
 
 
 class Observation(Protocol):
@@ -87,7 +87,7 @@ class AgendaEnv(gymnasium.Env):
         self._spec: EnvSpec | None = None
         self._gold: Tree | None = None
         self._next_options: Mapping[str, Any] | None = None  # for one reset, from `evaluate`
-        self._ledger = np.zeros(4)
+        self._ledger = np.zeros(5)
         self._ledger[HAS_ENDED] = True
 
     def _set_up(self, order: Any, window: int, budget: int, forget: int, max_length: int) -> None:
@@ -169,7 +169,7 @@ class AgendaEnv(gymnasium.Env):
             self._load(words_of(gold), gold)
         else:
             self._load_index(index := self._choose(options))
-        self._ledger[:] = 0.0, len(self.episode.words), 0.0, 0.0
+        self._ledger[:] = 0.0, len(self.episode.words), 0.0, 0.0, index
         return {"sentence": index}
 
     def _load_index(self, index: int) -> None:
@@ -182,16 +182,22 @@ class AgendaEnv(gymnasium.Env):
 
     def _choose(self, options: Mapping[str, Any]) -> int:
         if "index" in options:
-            return whole("index", _scalar(options["index"]), 0, len(self._sentences) - 1)
+            return self._check_index(options["index"])
         pool = self._pool
         if options:
             least = _scalar(options.get("min_length", self._lengths[0]))
             pool = self._within(least, _scalar(options.get("max_length", self._lengths[1])))
         return int(pool[self.np_random.integers(len(pool))])
 
+    def _check_index(self, index: Any) -> int:
+        return whole("index", _scalar(index), 0, len(self._sentences) - 1)
+
     def _require_episode(self) -> None:
         if self._ledger.item(HAS_ENDED):
             raise gymnasium.error.ResetNeeded("There is no episode under way; call reset() first.")
+
+    def _step_info(self) -> dict[str, Any]:
+        return {}
 
     def _seen(self, default: Any) -> Any:
         return default if self._observation is None else self._observation(self.episode, default)

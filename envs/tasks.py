@@ -95,10 +95,17 @@ def _grammar(task: Task) -> Grammar:
 
 
 def _entry_point(environment: Callable[..., Any]) -> Callable[..., Any]:
-    def make(task: str, split: str = "train", **keywords: Any) -> Any:
+    def make(task: str, split: str | None = None, **keywords: Any) -> Any:
+        if task not in TASKS:
+            raise InputError(f"task is {task!r}; choose from {', '.join(TASKS)}")
+        if split is not None and "treebank" in keywords:
+            raise InputError("split and treebank both name the sentences; give one")
         chosen = TASKS[task]
-        settings = {"treebank": _sentences(chosen, split), **chosen.settings}
-        settings["forget"] = RARE if split == "train" else 0
+        settings = dict(chosen.settings)
+        if "treebank" not in keywords:
+            split = "train" if split is None else split
+            settings["treebank"] = _sentences(chosen, split)
+            settings["forget"] = RARE if split == "train" else 0
         if "reward" in keywords:
             del settings["alpha"]
         if "model" not in keywords:

@@ -12,7 +12,7 @@ from ..core.checks import whole
 from ..core.errors import InputError
 from .base import HAS_ENDED, WORDS
 from .parse_env import AgendaParseEnv
-from .reward import accrued
+from .reward import accrued, choose_reward
 from .stepping import Slots
 from .window import ENDED, GOING, NEEDS_ROOM
 
@@ -91,7 +91,10 @@ class AgendaVectorEnv(VectorEnv):
             raise InputError(
                 f"seed, index and reset_mask need one value for each of {self.num_envs}"
             )
-        return self._reset({k: (seeds[k], each[k]) for k in np.flatnonzero(chosen).tolist()})
+        rows = np.flatnonzero(chosen).tolist()
+        for row in rows if "index" in options else ():  # so that a refusal resets none of them
+            self.envs[row]._check_index(each[row]["index"])
+        return self._reset({row: (seeds[row], each[row]) for row in rows})
 
     def _reset(self, chosen: dict[int, tuple[int | None, Any]]) -> tuple[Any, dict[str, Any]]:
         """Reset some of the environments, each with a seed and options of its own."""
@@ -106,9 +109,9 @@ class AgendaVectorEnv(VectorEnv):
         return self._observe(self._act(looks)[0]), infos
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        first, infos = self.envs[0], dict[str, Any]()
+        first, infos = self.envs[0], self._step_infos()
         codes = first._codes(actions, self.num_envs)
-        paid, words, has_ended, steps = self._ledger
+        paid, words, has_ended, steps, _ = self._ledger
         if idle := has_ended.nonzero()[0].tolist():
             self._wake(idle, infos)
             codes[idle] = first.episode._LOOK
@@ -127,9 +130,10 @@ class AgendaVectorEnv(VectorEnv):
             truncated = steps >= self._most_steps
         np.copyto(paid, totals, where=~terminated)
         for index in (terminated | truncated).nonzero()[0].tolist():
-            info: dict[str, Any] = {}
+            info = self.envs[index]._step_info()
             if terminated[index]:
-                rewards[index], info = self.envs[index]._settle()
+                rewards[index], last = self.envs[index]._settle()
+                info |= last
             self._end(index, view, info, infos)
         if idle and self.autoreset_mode == AutoresetMode.DISABLED:
             terminated[idle] = True
@@ -155,14 +159,23 @@ class AgendaVectorEnv(VectorEnv):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
             raise InputError(f"there are {len(values)} values for {self.num_envs} environments")
-        if not hasattr(self.envs[0], name):
-            raise InputError(f"the environments have no attribute {name!r} to set")
+        found = getattr(type(self.envs[0]), name, None)
+        if not hasattr(self.envs[0], name) or (isinstance(found, property) and not found.fset):
+            raise InputError(
+                f"{name!r} cannot be set. Set 'reward', as to Reward(alpha), or call "
+                "'set_lengths'; the other keywords are fixed once the environments are made"
+            )
+        if name == "reward":
+            values = [choose_reward(None, value) for value in values]
         for env, value in zip(self.envs, values, strict=True):
             setattr(env, name, value)
         self._note_changes()
 
     def render(self) -> tuple[Any, ...]:
         return tuple(env.render() for env in self.envs)
+
+    def _step_infos(self) -> dict[str, Any]:
+        return {}
 
     def _wake(self, idle: list[int], infos: dict[str, Any]) -> None:
         may_wait = self._waits and self.autoreset_mode == AutoresetMode.DISABLED

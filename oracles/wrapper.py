@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from ..core.errors import InputError
 from ..envs import AgendaParseEnv, Item
+from ..envs.items.dynamics import DROP
 from ..envs.items.environments import ItemEnv, ItemVectorEnv
 from .gold import gold_agenda
 from .schedule import DeltaSchedule
@@ -50,9 +51,9 @@ class DeltaOracle(_Mixture, gymnasium.Wrapper, gymnasium.utils.RecordConstructor
         delta: from 0 to 1, or a `DeltaSchedule`, which is read at the attribute `epoch`.
     """
 
-    def __new__(cls, env: Any = None, *arguments: Any, **keywords: Any) -> Any:
+    def __new__(cls, env: Any = None, delta: Any = None, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(env, VectorEnv):
-            return VectorDeltaOracle(env, *arguments, **keywords)
+            return VectorDeltaOracle(env, delta, *arguments, **keywords)
         return super().__new__(cls)
 
     def __init__(self, env: gymnasium.Env, delta: float | DeltaSchedule) -> None:
@@ -79,7 +80,7 @@ class DeltaOracle(_Mixture, gymnasium.Wrapper, gymnasium.utils.RecordConstructor
         env: Any = self.unwrapped
         is_forced = self._coin.random() < self.delta
         if self._has_own_oracle:
-            own, best = env._code(action), env.oracle_action()
+            own, best = env._code(action), env._oracle_action()
             action = best if is_forced else own
             if isinstance(action, np.ndarray):
                 done: Any = action.astype(np.float32)
@@ -151,7 +152,7 @@ class VectorDeltaOracle(_Mixture, VectorWrapper):
         if own.shape != best.shape or not _is_within(own, space):
             raise InputError(f"the actions are {actions!r:.200}; give some from {space!r:.80}")
         is_forced = (self._coin.random(self.num_envs) < self.delta) & is_acting
-        done = np.where(is_forced, best.T, own.T).T
+        done = np.where(is_forced, best.T, np.maximum(own, DROP).T if own.ndim > 1 else own).T
         if best.ndim == 1:
             done *= self.action_masks()[np.arange(self.num_envs), done]
         *result, terminated, truncated, infos = self.env.step(done)
@@ -183,7 +184,7 @@ def _is_within(actions: np.ndarray, space: Any) -> bool:
     """Checked here, since the oracle's action would hide a bad one."""
     if isinstance(space, gymnasium.spaces.MultiDiscrete):
         return actions.dtype.kind in "iu" and 0 <= actions.min() <= actions.max() < space.nvec[0]
-    return actions.dtype.kind in "iuf" and np.abs(actions).max() <= 1
+    return actions.dtype.kind in "iuf" and ((np.abs(actions) <= 1) | np.isneginf(actions)).all()
 
 
 def _require_same_actions(outer: gymnasium.Space, inner: gymnasium.Space) -> None:

@@ -1,5 +1,6 @@
 """`AgendaParse-v1` and `AgendaScore-v0`, singly and many at a time."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ from ...corpus.trees import Treebank
 from ..base import (
     HAS_ENDED,
     PAID,
+    SENTENCE,
     WORDS,
     AgendaEnv,
     Step,
@@ -28,6 +30,7 @@ from ..episode import Item
 from ..reward import inherits
 from ..vector_env import AgendaVectorEnv
 from .config import MAX_LENGTH, ItemConfig, Model, Prepared, with_priority
+from .dynamics import DROP
 from .episode import ItemEpisode
 from .observation import observation_space
 from .state import ItemView
@@ -115,7 +118,7 @@ class ItemEnv(AgendaEnv):
         self._require_episode()
         view, has_ended, *earned = self.episode._act(self._code(action))
         reward, info = self._settle() if has_ended else (self._charge(*earned), {})  # type: ignore[arg-type]
-        return self._observe(view), reward, has_ended, False, info
+        return self._observe(view), reward, has_ended, False, self._step_info() | info
 
     def action_masks(self) -> np.ndarray:
         """The observation's `action_mask`, as bool. It is never all false."""
@@ -124,8 +127,18 @@ class ItemEnv(AgendaEnv):
     def oracle_action(self) -> Any:
         """The action that leads to the gold tree, or to the nearest that the grammar derives.
 
-        With no gold tree, it is the order's own, which stops at the first parse.
+        With no gold tree it warns, and gives the order's own, which stops at the first parse.
         """
+        action = self._oracle_action()
+        if not self.episode._prepared.has_gold:
+            warnings.warn(
+                "This episode has no gold tree, so the oracle only follows the order. To evaluate "
+                "the oracle, pass env=DeltaOracle(env, 1.0).",
+                stacklevel=2,
+            )
+        return action
+
+    def _oracle_action(self) -> Any:
         if not self.episode.words:
             raise ResetNeeded("There is no sentence yet; call reset() first.")
         if not self.episode._knows_target:
@@ -135,6 +148,15 @@ class ItemEnv(AgendaEnv):
 
     def _code(self, action: Any) -> Any:
         raise NotImplementedError
+
+    def _step_info(self) -> dict[str, Any]:
+        """TorchRL needs every step to have the keys that a reset has."""
+        return {"sentence": int(self._ledger.item(SENTENCE))}
+
+    def _check_index(self, index: Any) -> int:
+        index = super()._check_index(index)
+        self._config.require_length(f"sentence {index} has", self._sentences.lengths[index])
+        return index
 
     def _within(self, min_length: int, max_length: int) -> np.ndarray:
         self._config.require_length("max_length is", whole("max_length", max_length))
@@ -212,6 +234,7 @@ class AgendaScoreEnv(ItemEnv):
         values = numbers(actions)
         if values.shape != shape:
             raise InputError(f"the action is {actions!r:.200}; give numbers of shape {shape}")
+        values[values == -np.inf] = DROP  # as masks are usually written
         if not (sizes := np.abs(values)).max() <= 1:
             raise InputError(
                 f"the action holds {values.flat[sizes.argmax()]}; give priorities from -1 to 1, "
@@ -233,6 +256,10 @@ class ItemVectorEnv(AgendaVectorEnv):
             if not env.episode._knows_target:
                 env.episode._learn_target()
         return self.envs[0].episode._oracle_actions(self.num_envs)
+
+    def _step_infos(self) -> dict[str, Any]:
+        sentences = self._ledger[SENTENCE].astype(np.int64)
+        return {"sentence": sentences, "_sentence": np.ones(self.num_envs, bool)}
 
 
 class AgendaPopVectorEnv(ItemVectorEnv):

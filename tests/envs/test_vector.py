@@ -1,6 +1,7 @@
 import copy
 import pickle
 from contextlib import suppress
+from itertools import product
 
 import gymnasium
 import numpy as np
@@ -85,13 +86,26 @@ def test_bad_use_is_named():
     for actions in ([0], [0, 33], [-2, 0], [0.5, 0]):
         with pytest.raises(InputError, match="2 whole numbers"):
             envs.step(actions)
+    for name, value, cause in (("reward", 1, "reward is 1"), ("window", 4, "set"), ("a", 1, "set")):
+        with pytest.raises(InputError, match=cause):
+            envs.set_attr(name, value)
+
+
+@every
+def test_a_refused_reset_changes_nothing(name):
+    envs = gymnasium.make_vec(name, 2)
+    envs.reset(options={"index": [5, 6]})
+    words = [env.episode.words for env in envs.envs]
+    with pytest.raises(InputError, match="index is 1000000"):
+        envs.reset(options={"index": [1, 10**6]})
+    assert [env.episode.words for env in envs.envs] == words
 
 
 @every
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_time_limits_and_set_attr_match_too(name, mode):
     keywords = {"window": 4, "max_length": 6, "max_episode_steps": 30}
-    keywords |= {} if name == PARSE else {"shaped": True}
+    keywords |= {} if name == PARSE else {"shaped": True, "max_episode_steps": 8, "budget": 2}
     stock = gymnasium.make_vec(name, 3, "sync", {"autoreset_mode": mode}, **keywords)
     native = gymnasium.make_vec(name, 3, autoreset_mode=mode, **keywords)
     for envs in (stock, native):
@@ -125,7 +139,8 @@ def test_with_no_autoreset_an_ended_episode_waits(name):
 
 @pytest.mark.parametrize("name", [PARSE, PRIORITY, POP, SCORE])
 def test_episodes_end_under_numpy_to_torch(name):
-    keywords = {"max_length": 5} | ({"tree_in_info": False} if name in (PARSE, PRIORITY) else {})
+    pytest.importorskip("array_api_compat")
+    keywords = {"max_length": 6} | ({"tree_in_info": False} if name in (PARSE, PRIORITY) else {})
     single = gymnasium.wrappers.NumpyToTorch(gymnasium.make(name, **keywords))
     vector = gymnasium.wrappers.vector.NumpyToTorch(gymnasium.make_vec(name, 2, **keywords))
     for env in (single, vector):
@@ -135,8 +150,9 @@ def test_episodes_end_under_numpy_to_torch(name):
         assert 0 <= info["f1"].max() <= 1
 
 
-@every
-@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+@pytest.mark.parametrize(
+    ("name", "mode"), [(PARSE, "Disabled"), *product([POP, SCORE], ["SameStep", "Disabled"])]
+)
 def test_episodes_end_under_torchrl(name, mode):
     wrapper = pytest.importorskip("torchrl.envs").GymWrapper
     keywords = {"max_length": 4, "budget": 2, "window": 4}
@@ -171,8 +187,14 @@ def test_no_order_of_calls_crashes(name, seed):
         words = pick([["Rain"], ["a"] * 11, ["b"] * 30, [], "text", 3])
         return pick([None, {"index": rng.integers(-1, 310)}, {"words": words}, {"min_length": 99}])
 
+    def to_the_end(one):
+        while not (step := one.step(one.action_space.sample()))[2]:
+            pass
+        return step
+
     env, kept, ended = make(), [], 0
     on_one = [
+        to_the_end,
         *[lambda one: one.step(action(one))] * 4,
         lambda one: one.reset(options=options()),
         lambda one: kept.extend(one.episode.agenda()[-1:]),

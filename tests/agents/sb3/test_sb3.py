@@ -15,7 +15,7 @@ from parsegym.agents.sb3 import AgendaVecEnv, CandidatePolicy, ItemPolicy, train
 from parsegym.agents.sb3.ppo import new_agent
 from parsegym.corpus import read_trees
 from parsegym.engine.weights import FIGURE_OF_MERIT
-from parsegym.envs import TASKS
+from parsegym.envs import TASKS, Reward
 from parsegym.eval import curve, evaluate
 from parsegym.oracles import DeltaOracle
 
@@ -111,16 +111,18 @@ def test_training_logs_saves_reloads_and_goes_on(sample_grammar, tmp_path):
     assert again[0].reward == max(line.reward for line in lines)
 
 
+class PaysForPops(Reward):
+    def speed(self, costs):
+        return -super().speed(costs)
+
+
 def test_ppo_learns_what_its_reward_asks(sample_grammar):
     """Paid for pops or charged for them, it must come to stop less or more readily."""
     trees = [tree for tree in read_trees("sample") if len(tree.leaves()) <= 5]
     biases = []
-    for sign in (1, -1):
-        envs = AgendaVecEnv(
-            32, treebank=trees, model=sample_grammar, reward=lambda t, g, c, s=sign: s * c.pops
-        )
-        envs = VecMonitor(envs)
-        agent = new_agent(envs, 0, 0, "cpu")
+    for reward in (PaysForPops(10), Reward(10)):
+        envs = AgendaVecEnv(32, treebank=trees, model=sample_grammar, reward=reward)
+        agent = new_agent(VecMonitor(envs), 0, 0, "cpu")
         agent.policy.heads.stop.bias.data[:] = -1.0
         biases.append(agent.learn(6000).policy.chooser().stop[-1])
     assert biases[0] < -1.002 and biases[1] > -0.998

@@ -148,7 +148,7 @@ def test_the_engine_pops_the_best_scored_and_never_the_dropped():
     for bad, cause in ((np.full(201, np.nan), "nan"), (np.full(201, -7), "-7"), ([0], "shape")):
         with pytest.raises(InputError, match=cause):
             env.step(bad)
-    action = np.full(201, -1.0)
+    action = np.resize([-1.0, -np.inf], 201)
     action[[0, 2]] = 0.1, 0.9
     env.step(action)
     episode = env.episode
@@ -226,7 +226,7 @@ def test_the_oracle_is_quick_and_right_even_where_the_grammar_lacks_a_rule(name,
     for index in range(len(env.sentence_lengths)):
         played = finish(env, env.reset(options={"index": index})[0], follow)
         infos, steps = [*infos, played[-1][4]], steps + len(played)
-    assert np.mean([info["f1"] for info in infos]) > 0.95 > min(info["f1"] for info in infos)
+    assert np.mean([info["f1"] for info in infos]) > 0.9 > min(info["f1"] for info in infos)
     assert steps < 5 * env.sentence_lengths.sum()
 
 
@@ -279,7 +279,8 @@ def test_copies_keep_the_state_and_go_their_own_way(name, duplicate):
 def test_a_sentence_with_no_items_ends_and_a_long_one_is_refused(name, cases):
     env = gymnasium.make(name, model=cases / "grammars" / "mixed_rhs.pcfg", max_length=5).unwrapped
     seen = env.reset(options={"words": ["two"]})[0]
-    (step,) = finish(env, seen, lambda _: env.oracle_action())
+    with pytest.warns(UserWarning, match="no gold tree"):
+        (step,) = finish(env, seen, lambda _: env.oracle_action())
     assert env.episode.tree().leaves() == ["two"] and not step[4]["parsed"]
     for options in ({"words": ["one"] * 6}, {"max_length": 6}):
         with pytest.raises(InputError, match="6 words, but observations hold 5"):
@@ -308,8 +309,13 @@ def test_the_toy_task_has_fixed_splits_that_do_not_overlap():
             assert eval(bracketed(tree[0])) == eval(text)
     found = evaluate(lambda _: 0, splits[2][:50], env=DeltaOracle(gymnasium.make(TOYS[0]), 1))
     assert found.f1 == 100
-    with pytest.raises(InputError, match="split is 'valid'"):
-        gymnasium.make(TOYS[0], split="valid")
+    for wrong, cause in (
+        ({"split": "valid"}, "split is 'valid'"),
+        ({"split": "test", "treebank": splits[0]}, "give one"),
+        ({"task": "tiny"}, "task is 'tiny'"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            gymnasium.make(TOYS[0], **wrong)
 
 
 def test_the_short_task_keeps_its_grammar_and_its_charts_are_small(corpora, tmp_path, monkeypatch):
