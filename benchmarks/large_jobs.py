@@ -1,9 +1,10 @@
 """The commands as whole processes: on two cores, on a million sentences, on two ranks, and killed.
 
-python benchmarks/large_jobs.py jobs | million | ranks | kills [neural]
+python benchmarks/large_jobs.py jobs | million | ranks [SEEDS [one|torchrun|jobs]] | kills [neural]
 """
 
 import filecmp
+import hashlib
 import os
 import random
 import shutil
@@ -15,7 +16,6 @@ from pathlib import Path
 
 from shared import grammar
 
-from parsegym import Parser
 from parsegym.corpus import read_text
 
 OUT = Path("out/large_jobs")
@@ -72,15 +72,23 @@ def training(treebank, *options):
     return "train", treebank, "--model", "out/grammars/default.grammar", "--alpha", 0.003, *options
 
 
-def ranks():
-    run(*training("sample", "--epochs", 1, "--out", OUT / "warm"))
-    for seed in range(3):
-        for name, launcher in (("one", ALONE), ("two", TWO_RANKS)):
-            command = training("craft:train", "--epochs", 4, "--seed", seed, "--out", OUT / name)
-            seconds = run(*command, launcher=launcher)[0]
-            reward = max(line["reward"] for line in Parser.load(OUT / name).priority.origin["log"])
-            print(f"Seed {seed}, {name}: held-out reward {reward:.4f}, {seconds:.0f} s", flush=True)
-        print("Identical:", filecmp.cmp(OUT / "one", OUT / "two", shallow=False))
+def ranks(seeds="012", *names):
+    """The default recipe on the latent grammar, and the share of it that is policy gradient."""
+    grammar("4")
+    ways = {"one": (ALONE, []), "torchrun": (TWO_RANKS, []), "jobs": (ALONE, ["--jobs", "2"])}
+    for seed in seeds:
+        for name in names or ways:
+            (launcher, options), out = ways[name], Path(f"out/ranks-{name}-{seed}.model")
+            command = [*launcher, "train", "craft:train", "--model", "out/grammars/4.grammar"]
+            command += ["--alpha", "0.003", "--seed", seed, "--out", out, *options]
+            began = time.perf_counter()
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+                said = [(line[:9].strip(), time.perf_counter() - began) for line in process.stderr]
+            whole, at = time.perf_counter() - began, dict(said)
+            assert process.returncode == 0, said
+            digest = hashlib.sha256(out.read_bytes()).hexdigest()[:8]
+            epochs = at["epoch 16"] - at["start"]
+            print(f"Seed {seed}, {name}: {whole:.0f} s, {epochs:.0f} of them epochs; file {digest}")
 
 
 def kills(priority="linear"):
