@@ -9,6 +9,7 @@ Trained policies are kept in out/policies/. Delete them after a change to the tr
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from shared import SEEDS, grammar, kept, mean_reward, measure, policy, spread, trees, with_range
@@ -16,10 +17,14 @@ from shared import SEEDS, grammar, kept, mean_reward, measure, policy, spread, t
 from parsegym import Parser
 from parsegym.agents import Report, TrainingSettings, train
 from parsegym.agents.scorers.neural.settings import ScorerSettings
+from parsegym.agents.search.agenda import AgendaSearch
+from parsegym.agents.training.dataset import Dataset, examples_of
+from parsegym.agents.training.line_search import best_effort
 from parsegym.agents.training.pretraining import pretrain
 from parsegym.agents.training.splits import split_trees
 from parsegym.agents.training.supervised_neural import fit_neural
-from parsegym.engine.weights import FEATURE_COUNT, NAMES
+from parsegym.engine.weights import NAMES, named_weights, weight_vector
+from parsegym.envs import Reward
 from parsegym.eval.learning_curves import draw_learning
 from parsegym.oracles import DeltaSchedule
 
@@ -30,7 +35,6 @@ SCHEDULES = {
     "no oracle (δ = 0)": DeltaSchedule(0),
 }
 STAGES = {
-    "order": {"explore": False, "fixed": NAMES[FEATURE_COUNT:]},
     "gradient": {"explore": False},
     "default": {},
 }
@@ -40,7 +44,8 @@ HEADER = "| Search | Reward | F1 | Pops | Pushes | Training s |\n|---|--:|--:|--
 
 def print_row(name: str, parsers: Sequence[Parser], golds: list, alpha: float) -> None:
     found = [measure(parser, golds, 1) for parser in parsers]
-    seconds = [parser.priority.origin["seconds"] for parser in parsers if parser.priority]
+    origins = [parser.priority.origin for parser in parsers if parser.priority]
+    seconds = [origin["seconds"] for origin in origins if "seconds" in origin]
     cells = (
         with_range([mean_reward(each, alpha) for each in found], 4),
         with_range([each.f1 for each in found], 1),
@@ -90,6 +95,14 @@ def start_of(priority: str, seed: int) -> Parser:
     return kept("xbar-neural-start", make) if priority == "neural" else policy("default", seed=seed)
 
 
+def line_search_alone(start: Parser, alpha: float) -> Parser:
+    rules, practice = start.grammar(), split_trees(trees("craft:train"), True)[1]
+    examples = examples_of(spread(practice, 400), rules)
+    dataset = Dataset(AgendaSearch(rules, start.priority), examples, Reward(alpha))
+    weights = best_effort(dataset, weight_vector(start.priority.weights), np.ones(len(NAMES)))
+    return Parser(rules, replace(start.priority, weights=named_weights(weights), origin={}))
+
+
 def trained(priority: str, stage: str, alpha: float, seed: int) -> Parser:
     def make() -> Parser:
         no_tuning = {"scorer_epochs": 0} if priority == "neural" else {}
@@ -115,7 +128,9 @@ def stages(priority: str, alpha: float, chosen: list[str], treebank: str) -> Non
     golds = trees(treebank, 40)
     print(HEADER)
     # With no exploration, a zero gradient leaves the start as it is.
-    print_row("supervised start", [start_of(priority, seed) for seed in SEEDS], golds, alpha)
+    starts = [start_of(priority, seed) for seed in SEEDS]
+    print_row("supervised start", starts, golds, alpha)
+    print_row("line search alone", [line_search_alone(s, alpha) for s in starts], golds, alpha)
     for stage in chosen:
         print_row(stage, [trained(priority, stage, alpha, seed) for seed in SEEDS], golds, alpha)
 
