@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from public_surface import commands
 
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "docs" / "site"
@@ -94,3 +95,12 @@ def test_the_sites_link_check_names_each_fault(html, fault, tmp_path):
     (tmp_path / "b.html").write_text('<h2 id="there"></h2>')
     found = runpy.run_path(SITE / "links.py")["broken_links"](tmp_path)
     assert [message.split(" ", 2)[2] for message in found] == ([fault] if fault else [])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_pages_commands_have_the_flags_that_it_gives_them(page):
+    known = commands()
+    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    for name, rest in re.findall(r"(?<!from )\b(parsegym (?:tagger )?[a-z]+) ([^`|\n]*)", text):
+        flags = {*re.findall(r"--[a-z-]+", rest)} - {"--help"}
+        assert flags <= known.get(name, {}).keys(), name
