@@ -83,12 +83,12 @@ def lengths(english: Parser) -> None:
 
 
 def tuning(english: Parser) -> None:
-    """Three seeds, by the defaults of `train`."""
+    """Two seeds, by the defaults of `train`."""
     some = trees("gum:train")[:: len(trees("gum:train")) // 500][:500]
     print(f"Before: F1 {measure(english, trees('gum:dev'), 1).f1:.2f}")
-    for seed in range(3):
+    for seed in range(2):
         began = time.process_time()
-        tuned = train(some, english, seed=seed)
+        tuned = train(some, english, priority="neural", seed=seed)
         seconds = time.process_time() - began
         print(f"After {seconds:.0f} CPU seconds: F1 {measure(tuned, trees('gum:dev'), 1).f1:.2f}")
 

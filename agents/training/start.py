@@ -1,5 +1,6 @@
 """The priority that policy gradient starts from: a model's own, a fitted one, or uniform cost."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -111,6 +112,13 @@ def plan_start(
         raise InputError("with a scorer of your own, give `bounds` to its Priority")
     if settings.freeze_encoder and not isinstance(encoder, str | PathLike):
         raise InputError("freeze_encoder is for an encoder that is given by name or folder")
+
+    if priority == "linear" and given is not None and given.kind == "neural":
+        warnings.warn(
+            "a linear priority keeps only the model's grammar; to go on from its network, "
+            "choose the priority 'neural'",
+            stacklevel=3,
+        )
 
     is_ucs, epochs = settings.start == "ucs", settings.scorer_epochs
     # A network is too dear to throw away for a new bound. From uniform cost, a scorer is blank.

@@ -30,7 +30,7 @@ def train(
     treebank: Treebank,
     model: StrPath | Grammar | Parser,
     *,
-    priority: str | None = None,
+    priority: str | None = "linear",
     alpha: float | None = None,
     reward: RewardFunction | None = None,
     seed: int = 0,
@@ -53,7 +53,7 @@ def train(
             `encoder` is given, it is the supervised start. A network is first fine-tuned on the
             trees, which may have new labels and words.
         priority: `linear` or `neural`; or the `kind` of your own scorer, which `model` holds.
-            The default is `neural` if `model` has a network, or else `linear`.
+            None is `neural` if `model` has a network, or else `linear`.
         alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
         reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
         features: `rich`, or `paper` for a linear priority; then, after commas, any registered

@@ -44,7 +44,7 @@ def f1(parser, trees):
 
 def tuned(start, scorer_epochs, **keywords):
     settings = TrainingSettings(epochs=0, scorer_epochs=scorer_epochs)
-    return train(NEW, start, settings=settings, **keywords)
+    return train(NEW, start, priority="neural", settings=settings, **keywords)
 
 
 def test_train_goes_on_from_the_network_with_new_labels_and_words(start, tmp_path):
@@ -64,6 +64,13 @@ def test_scorer_epochs_is_obeyed(start):
         assert ("PREDICATE" in result.grammar().labels) == (epochs > 0)
     with pytest.raises(InputError, match="scorer_epochs is 0"):
         tuned(start.grammar(), 0)
+
+
+def test_a_network_is_never_dropped_in_silence(start):
+    settings = TrainingSettings(epochs=0, scorer_epochs=1)
+    assert train(TREES, start, priority=None, settings=settings).priority.kind == "neural"
+    with pytest.warns(UserWarning, match="go on from its network"):
+        assert train(TREES, start, settings=settings).priority.kind == "linear"
 
 
 def test_a_grown_network_scores_as_before(start):
