@@ -57,7 +57,7 @@ def parse_rows(
     lines = iter(lines)
     head = _up_to_a_row(lines)
     split = row_splitter(head[-1][1], file)
-    titles = titles_in(split(head[-1][1]))
+    titles = titles_in(split(head[-1][1]), may_be_one=untagged and split.is_quoted)
     title_line = head[-1][0] if titles else 0
     if titles:
         head = [*head[:-1], *_up_to_a_row(lines)]
@@ -162,6 +162,8 @@ def _parse_columns(
             title_line *= len(titles) == width  # or the new column has its title already
             if word_at == tag_at:
                 raise InputError(f"column {tag_at + 1} cannot be both word and tag", file, number)
+        if untagged and split.separator and word_at < len(fields):
+            fields += [""] * (min(text.count(split.separator) + 1, width) - len(fields))
         if len(fields) != width:
             cause = f"found {len(fields)} {split.name}-separated columns; line {first} has {width}"
             raise InputError(cause + hint, file, number)

@@ -1,5 +1,6 @@
 """Writing tags into a CoNLL-U or column file, and leaving the rest of it as it was."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -7,7 +8,9 @@ from typing import NamedTuple
 
 from ..core.saving import StrPath
 from .columns import CONLLU_FIELDS, CONLLU_FIRST_ROW, Columns, Lines, Rows, parse_rows
-from .lines import suffix_of
+from .lines import split_tokens, suffix_of
+from .readers import read_text
+from .sources import parts_of
 
 _SUFFIXES = (".conllu", ".conll", ".tsv", ".csv", ".iob", ".iob2", ".bio")
 _OPENING = re.compile(
@@ -56,7 +59,14 @@ def holds_rows(lines: Lines, file: StrPath) -> tuple[bool, Lines]:
     if head is None:
         return False, ()
     is_row = _OPENING.match(head[1]) or CONLLU_FIRST_ROW.fullmatch(head[1])
-    return suffix_of(file) in _SUFFIXES or bool(is_row), chain([head], lines)
+    has_rows = suffix_of(file) in _SUFFIXES or bool(is_row)
+    if not has_rows and "\t" in head[1].strip():
+        logging.getLogger(__name__).warning(
+            "%s: has tabs, but is read as one sentence a line. If it holds columns, name it .tsv "
+            "or give tagger tag --input columns.",
+            file,
+        )
+    return has_rows, chain([head], lines)
 
 
 def blocks_of(
@@ -82,6 +92,19 @@ def blocks_of(
         yield block
     if pending:
         yield Block(pending, None)
+
+
+def read_words(source: StrPath) -> Iterator[list[str]]:
+    """The sentences of a text, or of a file that `holds_rows`. Some may be empty."""
+    for part in parts_of(source):
+        if part.holds:
+            yield from read_text(source)
+            continue
+        has_rows, lines = holds_rows(part.lines, part.name)
+        if has_rows:
+            yield from (block.words for block in blocks_of(lines, part.name, Columns(), False))
+        else:
+            yield from (split_tokens(text) for _, text in lines)
 
 
 def conllu_block(words: Sequence[str], column: int | str | None) -> Block:

@@ -29,6 +29,7 @@ from .tag import tag
 from .train import train
 
 if TYPE_CHECKING:
+    from ...tagging.data import Tagged
     from ...tagging.scoring import EntityScores
 
 app = typer.Typer(help="Train, run and compare taggers.", no_args_is_help=True)
@@ -67,6 +68,8 @@ def evaluate(
         tagger, gold, strict=strict, scheme=tagger.scheme if strict and scheme else None
     )
     _warn_of_other_tags(model, tagger.tags, {tag for sentence in gold for _, tag in sentence})
+    if tagger.scheme and scheme:
+        _warn_of_other_scheme(tagger.scheme, gold)
     if as_json:
         by_type = {kind: each._asdict() for kind, each in scores.by_type.items()}
         more = {
@@ -104,6 +107,14 @@ def _print_types(by_type: "dict[str, EntityScores]") -> None:
         cells = [*(f"{n:11,}" for n in scores[:3]), *(f"{share:11.2f}" for share in scores[3:])]
         typer.echo(f"{kind or '-':<{width}}" + "".join(cells))
     typer.echo()
+
+
+def _warn_of_other_scheme(scheme: str, gold: "list[Tagged]") -> None:
+    from ...tagging.entities import likeliest_scheme
+
+    own = likeliest_scheme([[tag for _, tag in sentence] for sentence in gold])[0].name
+    if own != scheme:
+        typer.echo(f"The gold tags follow {own}, but --scheme decodes by {scheme}.", err=True)
 
 
 def _warn_of_other_tags(model: Path, own: list[str], gold: set[str]) -> None:

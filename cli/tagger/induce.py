@@ -23,7 +23,7 @@ class Inference(StrEnum):
 def induce(
     text: Annotated[
         str,
-        typer.Argument(help="One tokenized sentence a line: a file, .gz, folder or name:split."),
+        typer.Argument(help="One tokenized sentence a line, CoNLL-U or columns; or a name:split."),
     ],
     out: Annotated[Path, typer.Option(help="Where to save the tagger.")],
     states: Annotated[int, typer.Option(help="Hidden states.")] = 2048,

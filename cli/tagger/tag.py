@@ -35,6 +35,10 @@ if TYPE_CHECKING:
 _SENTENCES_AT_ONCE = 2000
 _MARGINALS_AT_ONCE = 100_000  # sentences × tags
 _LEAST_MARGINAL = 1e-4
+_UPOS = {
+    *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON"),
+    *("PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
+}
 
 
 class Input(StrEnum):
@@ -114,6 +118,8 @@ def tag(
     field = "xpos" if str(tagger.made.get("column")).lower() == "xpos" else None
     sentences = _sentences(file, kind, layout, Columns(column, word_column, comments), field)
     at_once = min(_SENTENCES_AT_ONCE, _MARGINALS_AT_ONCE // len(tagger.tags) + 1)
+    if not (column or field or as_json) and layout in (None, Format.CONLLU):
+        sentences = _warning_unless_upos(sentences, tagger.tags)
     with writing(out) if out else nullcontext(sys.stdout.buffer) as stream:
         for batch in filter(None, ready_batches(sentences, at_once, file)):
             stream.write("".join(_written(tagger, batch, layout, as_json, marginals)).encode())
@@ -153,6 +159,22 @@ def _sentences(
             raise InputError(cause, part.name)
         for words in read_text(file) if part.holds else (split_tokens(text) for _, text in lines):
             yield conllu_block(words, columns.tag or field) if layout is Format.CONLLU else words
+
+
+def _warning_unless_upos(
+    sentences: Iterator["Block | list[str]"], tags: list[str]
+) -> Iterator["Block | list[str]"]:
+    foreign = set(tags) - _UPOS
+    is_due = 2 * len(foreign) > len(tags)
+    for each in sentences:
+        if is_due and not isinstance(each, list) and each.rows and each.rows.is_conllu:
+            is_due = False
+            typer.echo(
+                f"Tags such as {max(foreign)!r} are not universal parts of speech, but go in the "
+                "UPOS column. Choose another with --column, such as xpos or misc.",
+                err=True,
+            )
+        yield each
 
 
 def _written(

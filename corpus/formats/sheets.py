@@ -69,8 +69,8 @@ class Splitter(NamedTuple):
         spans = [found.span() for found in re.finditer(starts + field, body, re.ASCII)]
         if at < len(spans):
             return text[: spans[at][0]] + value + text[spans[at][1] :]
-        separator = self.separator or (" " if len(spans) > 1 else "\t")
-        return body + separator + value + text[len(body) :].removeprefix(separator)
+        separator, gaps = self.separator or (" " if len(spans) > 1 else "\t"), at + 1 - len(spans)
+        return body + separator * gaps + value + text[len(body) :].replace(separator, "", gaps)
 
 
 def row_splitter(first_row: str, file: StrPath) -> Splitter:
@@ -89,13 +89,14 @@ def _unquoted(field: str) -> str:
     return quoted[1].replace('""', '"') if quoted else field
 
 
-def titles_in(fields: list[str]) -> tuple[str, ...]:
+def titles_in(fields: list[str], may_be_one: bool = False) -> tuple[str, ...]:
     """A row's titles in lower case, if it holds nothing else or names both words and tags."""
     kinds = set(map(_kind, fields))
     is_titles = (
         len(kinds) > 1 and kinds <= _TITLES and not kinds.isdisjoint(_WORD_TITLES | {"lemma"})
     )
     is_titles |= bool(kinds & _WORD_TITLES and kinds & _TAG_TITLES)
+    is_titles |= may_be_one and len(fields) == 1 and kinds <= _WORD_TITLES
     return tuple(field.strip().lower() for field in fields) if is_titles else ()
 
 

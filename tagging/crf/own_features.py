@@ -6,10 +6,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...core.errors import InputError
-from ...core.kernels import kernel
+from ...core.kernels import kernel, vector_kernel
 from ...core.key_table import find_rows, key_table
 from ...core.saving import Saved, StrPath
 from ..data import Examples, Index, Progress, Text, load_tagged
@@ -61,6 +60,11 @@ class FeatureCRFTagger(CRF):
         """Train on sentences of (features, tag), with the keywords of `CRFTagger.train`."""
         if "features" in settings:
             raise InputError("features is for a CRFTagger; here each token brings its own.")
+        if foreign := settings.keys() & {"c1", "c2", "algorithm", "max_iterations"}:
+            raise InputError(
+                f"{min(foreign)} is CRFsuite's. This CRF is regularized by dropout= (0.3 unless "
+                "given), and trains by AdaGrad for epochs= (10)."
+            )
         chosen, examples = CRFSettings(**settings), Examples.of(corpus, only_words=False)
         histories = chosen.first_histories(len(examples.tags))
         tuning = None if dev is None else load_tagged(dev, only_words=False)
@@ -88,9 +92,9 @@ class FeatureCRFTagger(CRF):
 
     def _emissions(self, text: Text) -> np.ndarray:
         listed, values, first = _flatten(text.words)
-        rows = find_rows(self._table, _keys(listed))
-        shape = len(text.words), len(self._weights)
-        return csr_array((values * (rows >= 0), rows.clip(0), first), shape) @ self._weights
+        emissions = np.zeros((len(text.words), len(self.tags)), np.float32)
+        _add_rows(find_rows(self._table, _keys(listed)), values, first, self._weights, emissions)
+        return emissions
 
     def _batch_tokens(self) -> int:
         return min(super()._batch_tokens(), _TOKENS_AT_ONCE)
@@ -109,24 +113,38 @@ class FeatureCRFTagger(CRF):
 def _keys(names: list[str]) -> np.ndarray:
     """64-bit hashes, which are looked up several times as fast as strings in a dictionary."""
     try:
-        letters = np.frombuffer("".join(names).encode("utf-32-le", "surrogatepass"), np.uint32)
+        joined = "\0".join(names)
     except TypeError:
         _require_names(names)
         raise
-    keys = np.fromiter(map(len, names), np.uint64, len(names))
-    _hash_by_lengths(letters, keys)
+    if joined.count("\0") >= len(names):
+        joined = "\0".join(name.replace("\0", "\udc00") for name in names)
+    keys = np.empty(len(names), np.uint64)
+    _hash_between_zeros(np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8), keys)
     return keys
 
 
 @kernel
-def _hash_by_lengths(letters: np.ndarray, lengths: np.ndarray) -> None:
-    """Each length is replaced by the hash of that many letters."""
-    end = np.uint64(0)
-    for i in range(len(lengths)):
-        key, start, end = mix(_SEED, lengths[i]), end, end + lengths[i]
-        for at in range(start, end):
-            key = mix(key, letters[at])
-        lengths[i] = key
+def _hash_between_zeros(letters: np.ndarray, keys: np.ndarray) -> None:
+    at = 0
+    for i in range(len(keys)):
+        key = _SEED
+        while at < len(letters) and letters[at]:
+            key, at = mix(key, letters[at]), at + 1
+        keys[i], at = key, at + 1
+
+
+@vector_kernel
+def _add_rows(
+    rows: np.ndarray, values: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    for t in range(len(out)):
+        total = out[t]
+        for k in range(first[t], first[t + 1]):
+            if rows[k] >= 0:
+                addend, value = weights[rows[k]], values[k]
+                for tag in range(len(total)):
+                    total[tag] += value * addend[tag]
 
 
 def _require_names(names: Iterable[object]) -> None:

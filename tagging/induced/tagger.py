@@ -13,7 +13,7 @@ from torch import Tensor
 from ...core.checkpoint import Checkpoint, fingerprint
 from ...core.errors import InputError
 from ...core.saving import Saved, StrPath, require
-from ...corpus import read_text
+from ...corpus.retagging import read_words
 from ...nn.loop import seeded
 from ..automaton import Automaton
 from ..data import Corpus, Examples, Index, Progress, Text, corpus_name
@@ -171,7 +171,7 @@ class NeuralHMMTagger(Tagger):
 def load_sentences(text: Sentences) -> list[list[str]]:
     """The sentences that have words. A text with none is an error."""
     source = text if isinstance(text, str | PathLike) else None
-    given: Any = text if source is None else read_text(source)
+    given: Any = text if source is None else read_words(source)
     sentences = [words for words in map(as_words, given) if words]
     if not sentences:
         raise InputError("there are no sentences", source)

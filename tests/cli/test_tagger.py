@@ -77,6 +77,7 @@ CONLLU = """# sent_id = 1
         ("a.conllu", "", CONLLU),
         ("a.txt", "", CONLLU),
         ("a.txt", "--column 2", "-DOCSTART- X\n\nthe {}\ncan {}\nsaw {}\n"),
+        ("a.tsv", "--column 2", "the\t{}\tx\ty\ncan\t{}\t\t\nsaw\t{}\tz\t\n"),
         ("a.conll", "--column 2", "-DOCSTART- X X\n\nthe  {} O\ncan  {}   O \nsaw {} O\n"),
         (
             "a.dat",
@@ -103,6 +104,25 @@ def test_a_column_file_gains_a_column(folder, tmp_path):
     for name in "ab":
         (tmp_path / name).write_text("walked")
     assert run("tag", tmp_path, *model).stdout == "walked\tVERB\n\nwalked\tVERB\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "want"),
+    [
+        ("a.csv", "Word\nthe\n", "Word,predicted\nthe,DET\n"),
+        ("a.tsv", "the\tx\ty\ndog\t\t\n", "the\tx\ty\tDET\ndog\t\t\tNOUN\n"),
+    ],
+)
+def test_a_sheet_may_have_one_title_or_empty_cells(folder, tmp_path, name, text, want):
+    (tmp_path / name).write_text(text)
+    assert run("tag", tmp_path / name, "--model", folder / "crf").stdout == want
+
+
+def test_columns_that_are_read_as_text_draw_a_warning(folder, caplog):
+    run("tag", "--model", folder / "crf", text="the dog\n")
+    assert not caplog.text
+    run("tag", "--model", folder / "crf", text="the\tDET\n")
+    assert "--input columns" in caplog.text
 
 
 def test_marginals_in_every_layout(folder):
@@ -154,6 +174,10 @@ def test_a_chosen_column_of_entities_is_scored_by_spans(tmp_path):
     assert run(*tag, text="York").stdout == "York/O\n"
     assert run(*tag, "--scheme", "none", text="York").stdout != "York/O\n"
     assert "another --column" in run(*evaluate).stderr
+    assert run(*tag, text=2 * CONLLU.format(*"___")).stderr.count("not universal") == 1
+    assert not run(*tag, "--column", "misc", text=CONLLU.format(*"___")).stderr
+    (tmp_path / "ner").write_text("New B-LOC\nYork I-LOC\n")
+    assert "follow IOB2" in run(*evaluate, "--scheme", "bioes").stderr
 
 
 def test_curve_sweeps_beams_and_decoders(folder, tmp_path):

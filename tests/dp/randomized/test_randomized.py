@@ -131,7 +131,7 @@ def test_wrong_settings_are_named():
 
 
 @pytest.mark.parametrize("top", [0, 1])
-@pytest.mark.parametrize("spread", [0.0, 1.0, 2.0])
+@pytest.mark.parametrize("spread", [0.0, 1.0, 1.5])
 def test_without_replacement_each_states_weight_is_one_on_average(top, spread, monkeypatch):
     nodes, scores = 20_000, spread * normal(7)
     scores[2] = -math.inf

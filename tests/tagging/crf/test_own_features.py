@@ -69,6 +69,11 @@ def test_bad_features_are_named(token, cause):
         FeatureCRFTagger.train([[(["x"], "A")]]).tag([token])
 
 
+def test_crfsuite_s_settings_point_to_ours():
+    with pytest.raises(InputError, match=r"c1 is CRFsuite's.*dropout"):
+        FeatureCRFTagger.train([[(["x"], "A")]], c1=0.1, c2=0.1)
+
+
 def test_a_tagger_of_words_points_to_this_one():
     with pytest.raises(InputError, match="use FeatureCRFTagger"):
         CRFTagger.train(english(5), epochs=1).tag([{"word": "the"}])

@@ -5,7 +5,7 @@ import pytest
 import torch
 from stopped_runs import Stop, stopping_after
 from torch.testing import assert_close
-from toy_tagging import english, words_of
+from toy_tagging import english, words_of, write_columns
 
 from parsegym import InputError
 from parsegym.core import checkpoint, saving
@@ -89,6 +89,11 @@ def test_what_cannot_fit_is_refused_before_the_text_is_read():
         NeuralHMMTagger.train("absent", memory=16, inference="exact", states=most + 1)
     with pytest.raises(InputError, match="no sentences"):
         NeuralHMMTagger.train([[]])
+
+
+def test_a_tagged_file_gives_only_its_words(tagger, tmp_path):
+    path = write_columns(tmp_path / "dev.tsv", english(60, seed=1))
+    assert tagger.perplexity(path) == tagger.perplexity(HELD_OUT)
 
 
 def test_a_text_of_one_word():
