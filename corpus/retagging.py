@@ -87,8 +87,13 @@ def blocks_of(
     for rows in parse_rows(recorded(), file, columns, untagged=True, conllu=conllu):
         if rows.is_conllu and field and columns.tag is None:
             rows = rows._replace(tag_at=CONLLU_FIELDS.index(field))
+        # Where a column names the sentences, one ends only at the next one's first row.
+        last = next(reversed(pending))
+        is_ahead = last > rows.numbers[-1] and rows.split(pending[last])
+        ahead = {last: pending.pop(last)} if is_ahead else {}
         block = Block(dict(pending), rows)
         pending.clear()
+        pending.update(ahead)
         yield block
     if pending:
         yield Block(pending, None)

@@ -67,7 +67,9 @@ def likeliest_scheme(sentences: Sequence[Sequence[str]]) -> tuple[Scheme, float]
     """The scheme that the tags break least often, and how often for each entity."""
     marks = read_marks(chain.from_iterable(sentences))
     pairs = Counter(chain.from_iterable(pairwise([None, *tags, None]) for tags in sentences))
-    steps = [([marks.get(tag, OUTSIDE) for tag in pair], n) for pair, n in pairs.items()]
+    steps = [
+        ([OUTSIDE if tag is None else marks[tag] for tag in pair], n) for pair, n in pairs.items()
+    ]
     entities = sum(n for (a, b), n in steps if b != OUTSIDE and not continues(a, b))
     faults = {
         scheme: sum(n for (a, b), n in steps if not scheme.allows(a, b))

@@ -135,7 +135,7 @@ def score_taggings(
             _percent(hits[side].sum(), side.sum()) if side.any() else None
             for side in (known, ~known)
         )
-    entities, by_type = None, {}
+    entities, by_type = None, dict[str, EntityScores]()
     gold_tags, all_tags = set(chain(*wanted)), set(chain(*wanted, *given))
     if scheme or marks_entities(gold_tags) or marks_entities(all_tags):
         by_sentence, by_type = _count_entities(wanted, given, all_tags, scheme)

@@ -149,8 +149,9 @@ def _refuse_early(kind: Kind, given: dict[str, Any]) -> None:
     if kind is Kind.HMM:
         require_order(settings.get("order", 2))
     elif kind is not Kind.BILSTM_CRF:
-        has_budget = kind is Kind.VOCRF and "penalty" not in settings
-        CRFSettings(**({"budget": 1} if has_budget else {}) | settings)
+        if kind is Kind.VOCRF and "penalty" not in settings:
+            settings.setdefault("budget", 1)
+        CRFSettings(**settings)
 
 
 def _train_neural(

@@ -130,7 +130,7 @@ class NeuralHMM(nn.Module):
                 top = emitted.amax(1, keepdim=True)
                 mass = alpha.mul_(_exp(emitted.sub_(top))).sum(1, keepdim=True)
                 del emitted
-                nn.functional.threshold_(alpha.div_(mass), np.exp(_LOWEST), 0)
+                nn.functional.threshold(alpha.div_(mass), np.exp(_LOWEST), 0, inplace=True)
                 totals[sentences] += (mass.log() + top)[:, 0].numpy()
         return totals
 

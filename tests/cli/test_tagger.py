@@ -109,11 +109,16 @@ def test_a_column_file_gains_a_column(folder, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "want"),
     [
+        (
+            "a.csv",
+            "sentence,word\n1,dog\n2,the\n,can\n",
+            "sentence,word,predicted\n1,dog,NOUN\n2,the,DET\n,can,NOUN\n",
+        ),
         ("a.csv", "Word\nthe\n", "Word,predicted\nthe,DET\n"),
         ("a.tsv", "the\tx\ty\ndog\t\t\n", "the\tx\ty\tDET\ndog\t\t\tNOUN\n"),
     ],
 )
-def test_a_sheet_may_have_one_title_or_empty_cells(folder, tmp_path, name, text, want):
+def test_a_sheet_may_number_its_sentences_or_lack_cells(folder, tmp_path, name, text, want):
     (tmp_path / name).write_text(text)
     assert run("tag", tmp_path / name, "--model", folder / "crf").stdout == want
 
