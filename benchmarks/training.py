@@ -10,6 +10,7 @@ Trained policies are kept in out/policies/. Delete them after a change to the tr
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 from shared import SEEDS, grammar, kept, mean_reward, measure, policy, spread, trees, with_range
@@ -18,6 +19,7 @@ from parsegym import Parser
 from parsegym.agents import Report, TrainingSettings, train
 from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.search.agenda import AgendaSearch
+from parsegym.agents.training import policy_gradient, pop_gradient
 from parsegym.agents.training.dataset import Dataset, examples_of
 from parsegym.agents.training.line_search import best_effort
 from parsegym.agents.training.pretraining import pretrain
@@ -60,7 +62,7 @@ def short(name: str) -> list:
     return [tree for tree in trees(name) if 5 <= len(tree.leaves()) <= 15]
 
 
-def from_ucs(delta: DeltaSchedule, alpha: float, seed: int) -> Parser:
+def from_ucs(delta: DeltaSchedule, alpha: float, seed: int, variant: str = "") -> Parser:
     def make() -> Parser:
         settings, reports = TrainingSettings(delta=delta, explore=False, start="ucs"), []
         keywords = {"features": "paper", "alpha": alpha, "seed": seed, "settings": settings}
@@ -68,7 +70,16 @@ def from_ucs(delta: DeltaSchedule, alpha: float, seed: int) -> Parser:
         parser.priority.origin["reports"] = reports
         return parser
 
-    return kept(f"ucs-{delta.initial}-{delta.decay}-{alpha}-{seed}", make)
+    return kept(f"ucs-{delta.initial}-{delta.decay}-{alpha}-{seed}{variant}", make)
+
+
+def without_reward(alpha: float, seed: int) -> Parser:
+    """δ decays and the thresholds are set wide as usual, but only imitation has a gradient."""
+    with (
+        patch.object(pop_gradient, "_ADVANTAGE_WEIGHT", 0.0),
+        patch.object(policy_gradient, "_PRUNING_RATE", 0.0),
+    ):
+        return from_ucs(DeltaSchedule(), alpha, seed, "-no-reward")
 
 
 def paper(alpha: float, treebank: str) -> None:
@@ -80,6 +91,7 @@ def paper(alpha: float, treebank: str) -> None:
         parsers = [from_ucs(delta, alpha, seed) for seed in SEEDS]
         print_row(name, parsers, golds, alpha)
         curves[name] = [[Report(*r) for r in each.priority.origin["reports"]] for each in parsers]
+    print_row("δ decaying, no reward in the gradient", [without_reward(alpha, 0)], golds, alpha)
     title = "From uniform-cost search, on held-out CRAFT sentences of 5 to 15 words; three seeds"
     draw_learning(curves, title).savefig("docs/learning.png", dpi=80)
 
@@ -124,15 +136,15 @@ def alphas(treebank: str) -> None:
         print(f"| {alpha} | {' | '.join(cells)} |", flush=True)
 
 
-def stages(priority: str, alpha: float, chosen: list[str], treebank: str) -> None:
+def stages(priority: str, alpha: float, chosen: list[str], seeds: list[int], treebank: str) -> None:
     golds = trees(treebank, 40)
     print(HEADER)
     # With no exploration, a zero gradient leaves the start as it is.
-    starts = [start_of(priority, seed) for seed in SEEDS]
+    starts = [start_of(priority, seed) for seed in SEEDS[: 1 if priority == "neural" else None]]
     print_row("supervised start", starts, golds, alpha)
     print_row("line search alone", [line_search_alone(s, alpha) for s in starts], golds, alpha)
     for stage in chosen:
-        print_row(stage, [trained(priority, stage, alpha, seed) for seed in SEEDS], golds, alpha)
+        print_row(stage, [trained(priority, stage, alpha, seed) for seed in seeds], golds, alpha)
 
 
 def main() -> None:
@@ -142,13 +154,14 @@ def main() -> None:
     options.add_argument("--priority", choices=["linear", "neural"], default="linear")
     options.add_argument("--alpha", type=float, help="0.001 for paper, and 0.003 for stages")
     options.add_argument("--stages", nargs="*", choices=STAGES, default=[*STAGES])
+    options.add_argument("--seeds", nargs="+", type=int, default=SEEDS, help="for stages")
     given = options.parse_args()
     if given.table == "paper":
         paper(given.alpha or 0.001, given.treebank)
     elif given.table == "alphas":
         alphas(given.treebank)
     else:
-        stages(given.priority, given.alpha or 0.003, given.stages, given.treebank)
+        stages(given.priority, given.alpha or 0.003, given.stages, given.seeds, given.treebank)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from .common.user_code import import_code
 if TYPE_CHECKING:
     from ..agents import Epoch, Report
 
+_STEPS = 1_000_000
+
 
 def train(
     treebank: Treebank,
@@ -63,12 +65,15 @@ def train(
     delta: Annotated[float, typer.Option(help="The oracle's share of the first epoch.")] = 1.0,
     decay: Annotated[
         float,
-        typer.Option(help="Multiplies it each epoch, and the last has 0; 1 is imitation alone."),
+        typer.Option(
+            help="Multiplies it each epoch, and the last of several has 0. "
+            "1, with --no-explore, is imitation alone."
+        ),
     ] = 0.8,
     algorithm: Annotated[
         str, typer.Option(help="pg, or ppo for MaskablePPO over a window of candidates.")
     ] = "pg",
-    steps: Annotated[int, typer.Option(help="For ppo: steps of the environment.")] = 1_000_000,
+    steps: Annotated[int, typer.Option(help="For ppo: steps of the environment.")] = _STEPS,
     warm_start: Annotated[bool, typer.Option(help="For ppo: first imitate the oracle.")] = True,
     tensorboard: Annotated[
         Path | None,
@@ -101,12 +106,18 @@ def train(
     )
     if algorithm not in ("pg", "ppo"):
         raise InputError(f"--algorithm is {algorithm!r}, but must be pg or ppo")
+    # The first release took these with either algorithm, so they are not refused.
+    for_pg = settings != TrainingSettings() or priority is not None
+    if algorithm == "pg" and (steps != _STEPS or not warm_start):
+        _say("--steps and --no-warm-start have no effect, since they are for --algorithm ppo")
     if algorithm == "ppo":
         if encoder or freeze_encoder or bounds or features != "rich" or jobs > 1:
             raise InputError("--encoder, --bounds, --features and --jobs are for --algorithm pg")
         if start != "supervised" or not explore or function_tags:
             raise InputError("--start, --no-explore and --function-tags are for --algorithm pg")
         refuse_launch("--algorithm ppo")
+        if for_pg:
+            _say("--priority, --epochs, --scorer-epochs, --delta and --decay have no effect on ppo")
         logs = tensorboard or out.with_name(f"{out.name}.logs")
         run = partial(_ppo(), steps=steps, warm=warm_start, tensorboard=logs, log=print_epoch)
     else:

@@ -130,6 +130,8 @@ def plan_start(
     elif epochs == 0:
         raise InputError("scorer_epochs is 0, but must be at least 1 unless a network is the start")
     elif base is not None or is_ucs or kind == "paper":
+        if epochs is not None:
+            warnings.warn("scorer_epochs has no effect, as no span scorer is fitted", stacklevel=3)
         epochs = 0
     return Start(
         kind,

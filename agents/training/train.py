@@ -1,5 +1,6 @@
 """`train`: from a treebank and a grammar to a parser with a learned priority."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
@@ -77,6 +78,8 @@ def train(
     reward = choose_reward(alpha, reward)
     known, given, _, function_tagger = open_model(model)
     start = plan_start(given, priority, features, bounds, encoder, settings)
+    if device != "cpu" and start.kind != "neural":
+        warnings.warn(f"device={device!r} has no effect, as only a network uses it", stacklevel=2)
     source = treebank
     if function_tags:
         function_tagger, source = _fit_function_tags(treebank, known)

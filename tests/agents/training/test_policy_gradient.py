@@ -24,6 +24,8 @@ WEIGHTS = {"inside": 0.7, "prior": 0.3, "width": 0.4, "stop_parse": 0.5, "stop_b
 VARIED = [NAMES.index(name) for name in (*WEIGHTS, "touches_end", "stop_overtime")]
 ALPHA = 0.2
 
+pytestmark = pytest.mark.filterwarnings("ignore:Training got worse")
+
 
 @pytest.fixture(scope="module")
 def tiny():
@@ -117,12 +119,12 @@ def test_the_gaussian_action_stops_sooner_when_going_on_only_costs(tiny):
     assert action_gradient(gains, noise)[0] > 5
 
 
-def from_ucs(grammar, features="paper", **changes):
+def from_ucs(grammar, features="paper", alpha=0.01, **changes):
     settings = TrainingSettings(
         6, start="ucs", explore=False, sentences=192, batch_size=16, **changes
     )
     lines = []
-    keywords = {"features": features, "alpha": 0.01, "settings": settings, "log": lines.append}
+    keywords = {"features": features, "alpha": alpha, "settings": settings, "log": lines.append}
     return train("sample:train", grammar, **keywords), lines
 
 
@@ -144,6 +146,8 @@ def test_imitation_alone_orders_the_pops_and_sees_no_reward(sample_grammar):
     parser, lines = from_ucs(sample_grammar, delta=DeltaSchedule(1, 1))
     assert {line.delta for line in lines[1:]} == {1} and lines[-1].pops * 5 < lines[0].pops
     assert "beam" not in parser.priority.weights
+    _, dearer = from_ucs(sample_grammar, alpha=1.0, delta=DeltaSchedule(1, 1))
+    assert [line.pops for line in dearer] == [line.pops for line in lines]
 
 
 def test_the_reward_alone_orders_the_pops(sample_grammar):

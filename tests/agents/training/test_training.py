@@ -174,6 +174,13 @@ def test_wrong_settings_are_named(keywords, cause):
         TrainingSettings(**keywords)
 
 
+def test_an_option_with_no_effect_is_named(linear_parser):
+    with pytest.warns(UserWarning, match="scorer_epochs has no effect"):
+        train("sample:dev", linear_parser, settings=TrainingSettings(0, scorer_epochs=2))
+    with pytest.warns(UserWarning, match="device='cuda' has no effect"):
+        train("sample:dev", linear_parser, device="cuda", settings=TrainingSettings(0))
+
+
 def test_two_trees_are_enough(cases):
     from parsegym.grammar import induce
 
