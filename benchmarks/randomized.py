@@ -7,6 +7,7 @@ import ctypes
 import math
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -98,42 +99,34 @@ def synthetic() -> None:
             )
 
 
-def rivals(slots, top):
+def rivals(slots, top, proposal="local"):
     return {
-        "Top-K": dp.StateSampler(slots, 0),
-        "With replacement": dp.StateSampler(top, slots - top),
-        "Without": dp.StateSampler(0, slots, replacement=False),
+        "Top-K": dp.StateSampler(slots, 0, proposal),
+        "With replacement": dp.StateSampler(top, slots - top, proposal),
+        "Without": dp.StateSampler(0, slots, proposal, replacement=False),
     }
 
 
 def peaked() -> None:
-    """Mean squared errors of log Z at equal K, all with the local proposal, over 30 draws."""
-    states, ranges = 2000, (*RANGES, 60)
+    """Mean squared errors of log Z at equal K, over 30 draws."""
+    states, slots = 2000, 20
     emissions, vectors = chain_problem(states)
-    emissions = torch.stack([rescaled(emissions[0], size) for size in ranges])
     labels = torch.rand(states, 100).sum(1)
-    spans = torch.stack([rescaled(labels, size) for size in ranges])[:, None, None]
+    spans = torch.stack([rescaled(labels, size) for size in RANGES])[:, None, None]
     spans = spans.expand(-1, 5, 6, -1)
-    exact = dp.LinearChain(emissions, vectors @ vectors.T), dp.SpanTree(spans)
-    want = torch.stack([structure.log_partition() for structure in exact])
-    print(f"| K | Method | Chain, ranges {ranges} | Tree |\n" + "|---" * 4 + "|")
-    for slots in (20, 100):
-        for method, chooser in rivals(slots, slots // 2).items():
-            errors = [
-                torch.stack(
-                    [
-                        dp.RandomizedChain(
-                            emissions, (vectors, vectors), sampler=chooser
-                        ).log_partition(),
-                        dp.RandomizedSpanTree(spans, sampler=chooser).log_partition(),
-                    ]
-                )
-                - want
-                for _ in range(30 if chooser.sampled else 1)
-            ]
-            squares = torch.stack(errors).square().mean(0).tolist()
-            cells = (" / ".join(f"{e:.2g}" for e in each) for each in squares)
-            print(f"| {slots} | {method} | {' | '.join(cells)} |", flush=True)
+    chain = partial(dp.RandomizedChain, emissions, (vectors, vectors))
+    chain_z = dp.LinearChain(emissions, vectors @ vectors.T).log_partition()
+    problems = [("Chain", each, chain, chain_z) for each in ("local", "mixed", "product")]
+    tree_z = dp.SpanTree(spans).log_partition()
+    problems.append(("Span tree", "local", partial(dp.RandomizedSpanTree, spans), tree_z))
+    print(f"| | Proposal | {' | '.join(rivals(slots, 0))} |\n" + "|---" * 5 + "|")
+    for name, proposal, estimate, want in problems:
+        cells = []
+        for chooser in rivals(slots, slots // 2, proposal).values():
+            draws = range(30 if chooser.sampled else 1)
+            have = torch.stack([estimate(sampler=chooser).log_partition() for _ in draws])
+            cells.append(" / ".join(f"{e:.2g}" for e in (have - want).square().mean(0).tolist()))
+        print(f"| {name} | {proposal} | {' | '.join(cells)} |", flush=True)
 
 
 def latent_grammar() -> None:

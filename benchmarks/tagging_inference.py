@@ -30,14 +30,17 @@ def trained(name):
     settings = SIZE | {"dev": dev, "epochs": epochs}
     full = cached(name, lambda: BiLSTMCRFTagger.train(train, embeddings=EMBEDDINGS, **settings))
 
-    def with_networks(tagger=full):
+    def with_networks():
+        tagger = full.with_scheme(None)  # or Viterbi would mend the other decoders' errors
         for kind, local in NETWORKS:
             tagger = tagger.train_network(train, kind, local=local, epochs=network_epochs, dev=dev)
         return tagger
 
     full = cached(f"{name}-networks", with_networks)
     plain = settings | {"characters": False, "dropout": 0}
-    return full, cached(f"{name}-plain", lambda: BiLSTMCRFTagger.train(train, **plain))
+    return full, cached(f"{name}-plain", lambda: BiLSTMCRFTagger.train(train, **plain)).with_scheme(
+        None
+    )
 
 
 def decoders(tagger, dev):

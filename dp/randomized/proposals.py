@@ -58,7 +58,8 @@ class StateSampler:
     With ``replacement=False`` each of the other states is drawn at most once, with a chance of
     min(1, c * its probability), and weighted by 1 / that chance (Fearnhead and Clifford 2003).
     Z stays unbiased, and each position divides its slots for itself: where scores are peaked it
-    keeps the best for certain, and where they are flat it samples. Give it ``top=0``.
+    keeps the best for certain, and where they are flat it samples. Give it ``top=0``, and a good
+    proposal: for a chain, "product" with a prior for what the transitions favour.
 
     Args:
         proposal: "local" is the softmax of the states' own scores at a position or span, "global"

@@ -49,7 +49,7 @@ class NeuralHMMSettings:
             require_setting(holds, name, getattr(self, name), rule)
 
     def megabytes(self, tokens: int = PIECE) -> float:
-        """An upper bound on training's peak, with that many tokens in a batch."""
+        """An estimate of training's peak, with that many tokens in a batch."""
         states, slots, width = self.states, min(self.slots, self.states), self.width
         fixed = 16 * width * (3 * states + self.vocabulary)
         fixed += 4 * width * max(states, self.vocabulary) + 12 * BLOCK
