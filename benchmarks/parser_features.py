@@ -155,7 +155,7 @@ def function_tags(english: Parser) -> None:
 
 def threads(english: Parser) -> None:
     """In wall-clock time, so it needs two idle cores."""
-    parts, spent = batches() * 2, {1: [], 2: []}
+    parts, spent = batches(), {1: [], 2: []}
     with ThreadPoolExecutor(2) as pool:
         is_same = [*pool.map(english.analyse, batches())] == [*map(english.analyse, batches())]
     for _ in range(4):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ..core import InputError
 from ..core.saving import StrPath
 from .conventions import PENN
-from .lines import name_of, read_lines
+from .lines import name_of, read_settings
 from .penn import bare_label
 
 # For each label, its rules: a direction and then labels, with spaces between.
@@ -83,7 +83,7 @@ class HeadRules:
     def load(cls, path: StrPath) -> "HeadRules":
         """Read a rule a line: a label, a direction and labels. `%` begins a line of comment."""
         table: dict[str, list[str]] = {}
-        for number, line in read_lines(path):
+        for number, line in read_settings(path):
             label, *rule = line.split() or ["%"]
             if not label.startswith("%"):
                 try:

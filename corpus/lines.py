@@ -50,6 +50,12 @@ def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int
             raise InputError(f"cannot be read: {error.strerror}", name_of(file)) from error
 
 
+def read_settings(path: StrPath) -> Iterator[tuple[int, str]]:
+    """As `read_lines`, for a file of settings, which stays UTF-8 beside data in UTF-16."""
+    chosen = require_encoding(os.environ.get(ENCODING_VARIABLE) or "UTF-8")
+    return read_lines(path, chosen if "a".encode(chosen) == b"a" else "UTF-8")
+
+
 def files_in(path: StrPath, markdown: bool = False) -> list[StrPath]:
     """`path` itself, or the files anywhere under it in order, less hidden files and notes."""
     if os.fspath(path) == "":

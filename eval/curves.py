@@ -1,7 +1,7 @@
 """Quality against cost for several systems: points, frontiers, intervals and tests."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -219,7 +219,7 @@ def _as_lists(lines: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 
 def _is_line(line: object) -> bool:
-    return isinstance(line, list | tuple)
+    return isinstance(line, list | tuple | Iterator)
 
 
 def _measurement(result: Result) -> Measurement:

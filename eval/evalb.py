@@ -10,7 +10,7 @@ from ..core import InputError
 from ..core.saving import StrPath
 from ..corpus.brackets import Bracket
 from ..corpus.conventions import Conventions
-from ..corpus.lines import name_of, read_lines, split_tokens
+from ..corpus.lines import name_of, read_settings, split_tokens
 from ..corpus.penn import ROOT
 
 Pairs = frozenset[tuple[str, str]]
@@ -45,7 +45,7 @@ def collins(conventions: Conventions, roots: Collection[str]) -> Parameters:
 
 def read_parameters(path: StrPath) -> Parameters:
     given: dict[str, list[Any]] = defaultdict(list)
-    for line, text in read_lines(path):
+    for line, text in read_settings(path):
         if not text.strip() or text.lstrip().startswith("#"):
             continue
         keyword, *values = split_tokens(text[:1000])

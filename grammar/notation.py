@@ -110,6 +110,8 @@ def _alternatives(text: str) -> Iterator[Production]:
         elif token["symbol"]:
             children.append(Nonterminal(token["symbol"]))
         else:
+            if not children and not _AFTER_PROBABILITY.match(text, position):
+                break
             if not children:
                 raise InputError(f"a rule for {parent} is empty, and every rule must yield a word")
             yield Production(parent, tuple(children), _probability(token["probability"]))

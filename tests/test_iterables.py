@@ -22,7 +22,7 @@ OF_TREES = {
     "evaluate": lambda grammar, trees: evaluate(Parser(grammar), trees).matches,
     "curve": lambda grammar, trees: [
         point.measurement.quality
-        for point in curve({"cky": Parser(grammar)}, trees, baselines=["ucs"]).points
+        for point in curve({"cky": iter([Parser(grammar)])}, trees, baselines=["ucs"]).points
     ],
     "train": lambda grammar, trees: (
         train(trees, grammar, settings=TrainingSettings(epochs=0)).priority.weights

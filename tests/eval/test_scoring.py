@@ -200,3 +200,10 @@ def test_a_bad_parameter_file_is_refused(score_texts, tmp_path, prm, error):
         score_texts(A, A, prm=tmp_path / "prm")
     with pytest.raises(InputError, match="put punctuation there"):
         score_texts(A, A, prm=tmp_path / "prm", conventions=Conventions(punctuation="X"))
+
+
+def test_a_plain_parameter_file_serves_trees_in_utf_16(tmp_path, monkeypatch):
+    (tmp_path / "prm").write_text("DELETE_LABEL TOP")
+    (tmp_path / "trees").write_text(A, "utf-16")
+    monkeypatch.setenv("PARSEGYM_ENCODING", "utf-16")
+    assert score(tmp_path / "trees", tmp_path / "trees", prm=tmp_path / "prm").matched == 3

@@ -62,3 +62,9 @@ def test_a_rule_past_the_limit_is_refused_before_its_end(tmp_path):
     (tmp_path / "g.pcfg").write_text("S -> " + "'a' " * 10_002 + "'")
     with pytest.raises(InputError, match="limit of 10,000 symbols"):
         Grammar.load(tmp_path / "g.pcfg")
+
+
+def test_a_probability_before_its_symbols_is_named_as_the_cause(tmp_path):
+    (tmp_path / "g.pcfg").write_text("S -> [0.3] 'a' | [0.7] 'b'")
+    with pytest.raises(InputError, match="does not end with a probability"):
+        Grammar.load(tmp_path / "g.pcfg")
