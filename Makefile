@@ -26,7 +26,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest $(PARALLEL)
 
 quick: $(VENV)/installed-dev
-	$(BIN)/pytest $(PARALLEL) $(QUICK)
+	$(BIN)/pytest $(PARALLEL) $(QUICK) --ignore tests/core/test_saving.py
 
 # With no extras, and each dependency at the lowest version that pyproject.toml allows.
 lowest: $(VENV)/installed-dev

@@ -22,6 +22,7 @@ import gymnasium
 
 from parsegym import InputError, Parser
 from parsegym.cli import main
+from parsegym.cli.common.starting import own_process
 from parsegym.eval import trace
 from parsegym.grammar import induce
 
@@ -129,6 +130,7 @@ def in_fork(work, *arguments) -> int:
 
 
 if __name__ == "__main__":
+    own_process()
     for name in ("envs", "tagging"):
         import_module(f"parsegym.{name}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -19,18 +19,25 @@ from unittest.mock import patch
 from parsegym import Parser
 from parsegym.core import saving
 
-TURNS = 7
+TURNS = 5
 LIBRARIES = "import gymnasium, nltk, numba, typer; print()"
 
 
-def until_first_line(*arguments: str, **variables: str) -> float:
-    began, pipe = time.perf_counter(), subprocess.PIPE
+def until_first_line(*arguments: str, **variables: str) -> tuple[float, float]:
+    """The seconds that pass, and the whole process's CPU seconds."""
+    spent, began, pipe = sum(os.times()[2:4]), time.perf_counter(), subprocess.PIPE
     options = {"stdin": pipe, "stdout": pipe, "env": os.environ | variables}
     with subprocess.Popen([sys.executable, *arguments], **options) as process:
         process.stdin.write(b"The rain fell .\n")
         process.stdin.close()
         assert process.stdout.readline()
-        return time.perf_counter() - began
+        waited = time.perf_counter() - began
+    return waited, sum(os.times()[2:4]) - spent
+
+
+def report(name: str, turns: list[tuple[float, float]]) -> None:
+    waited, spent = map(statistics.median, zip(*turns, strict=True))
+    print(f"{name}: {waited:.2f} s, and {spent:.2f} s of CPU time")
 
 
 def checking_share(model: str) -> tuple[float, float]:
@@ -58,13 +65,11 @@ if __name__ == "__main__":
     parse = partial(until_first_line, "-m", "parsegym", "parse", "--model", given.model)
     parse()
     turns = [(parse(), until_first_line("-c", LIBRARIES)) for _ in range(TURNS)]
-    for name, seconds in zip(
-        ("First tree", "Libraries alone"), zip(*turns, strict=True), strict=True
-    ):
-        print(f"{name}: median {statistics.median(seconds):.2f} s, best {min(seconds):.2f} s")
+    report("First tree", [first for first, _ in turns])
+    report("Libraries alone", [second for _, second in turns])
     if given.cold:
         with tempfile.TemporaryDirectory() as empty:
-            print(f"First tree, with nothing compiled: {parse(NUMBA_CACHE_DIR=empty):.1f} s")
+            report("First tree, with nothing compiled", [parse(NUMBA_CACHE_DIR=empty)])
     loading, checking = checking_share(given.model)
     print(
         f"Loading takes {1e3 * loading:.0f} ms. Its checksum takes {1e3 * checking:.1f} ms, "

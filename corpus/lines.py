@@ -149,7 +149,8 @@ def decode_lines(
         remedy = "give --encoding utf-16" if line.startswith("\udcff\udcfe") else _REMEDY
         raise InputError(f"byte 0x{byte:02X} is not {encoding}; {remedy}", name, number) from error
     except UnicodeError as error:
-        raise InputError(f"is not {encoding}; {_REMEDY}", name) from error
+        cause = f"is not {encoding}; give another --encoding, or none for UTF-8"
+        raise InputError(cause, name) from error
     finally:
         if not stream.closed:
             reader.detach()  # or it would close standard input

@@ -96,8 +96,10 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from ...core.distributed import process_group
 
     console = Console(stderr=True)
-    is_hidden = not (console.is_terminal and process_group().is_main)
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=is_hidden) as bar:
+    if not (console.is_terminal and process_group().is_main):
+        yield lambda stage, done, total: None
+        return
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=escape(stage), completed=done, total=total

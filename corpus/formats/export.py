@@ -16,7 +16,7 @@ def read_export(lines: Iterable[tuple[int, str]], file: StrPath) -> Iterator[Gra
     graph: Graph | None = None
     table = 0  # the line where one opened
     for number, text in lines:
-        keyword = text.lstrip()[:8].split()[0] if text.strip() else "%%"
+        keyword = (text.lstrip()[:8].split() or ["%%"])[0]
         if table or keyword == "#BOT":
             table = 0 if keyword == "#EOT" else table or number
         elif keyword == "#BOS":
@@ -41,7 +41,7 @@ def read_export(lines: Iterable[tuple[int, str]], file: StrPath) -> Iterator[Gra
 
 def _add_row(graph: Graph, text: str, file: StrPath, line: int) -> None:
     text = re.split(r"\s%%", text, maxsplit=1)[0] if "%%" in text else text
-    fields = [field.strip(" ") for field in text.split("\t") if field.strip(" ")]
+    fields = [bare for field in text.split("\t") if (bare := field.strip(" "))]
     if len(fields) < _FIELDS:
         fields = split_tokens(text)
     if len(fields) % 2 == 0:  # secondary edges come in pairs, so a lemma makes the number even
