@@ -17,7 +17,7 @@ from parsegym.eval import evaluate
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("--epochs", type=int, default=2)
+    options.add_argument("--epochs", type=int, default=1)
     options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
     torch.set_num_threads(1)

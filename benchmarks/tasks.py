@@ -1,7 +1,7 @@
 """The graded tasks' reference scores, and MaskablePPO's learning curves on them.
 
-python benchmarks/tasks.py references toy|short|full
-python benchmarks/tasks.py ppo toy|short|full [--seeds 0 1 2] [--shaped] [--steps N]
+python benchmarks/tasks.py references|built-in toy|short|full
+python benchmarks/tasks.py ppo toy|short|full [--seeds 0 1 2] [--steps N]
 python benchmarks/tasks.py report
 
 Each run leaves its figures in out/tasks/. The report prints them, and draws docs/tasks.png.
@@ -27,10 +27,12 @@ from parsegym.eval import evaluate
 from parsegym.oracles import DeltaOracle
 
 OUT = Path("out/tasks")
-STEPS = {"toy": 250_000, "short": 250_000, "full": 200_000}
+STEPS = {"toy": 200_000, "short": 400_000, "full": 200_000}
+LEARNING_RATE = {"toy": 0.01, "short": 0.002, "full": 0.002}
 ENTROPY = {"toy": 0.05, "short": 0.005, "full": 0.005}  # its bonus at first; it falls to 0
-LAMBDA = {False: 0.95, True: 0.3}  # a shaped reward comes at once
-TEST_SENTENCES, DEV_SENTENCES, POINTS = 500, 100, 6
+GAE_LAMBDA = {"toy": 0.95, "short": 0.9, "full": 0.9}
+TEST_SENTENCES = {"toy": 500, "short": 500, "full": 100}
+DEV_SENTENCES, POINTS = 100, 6
 
 
 def env_id(task: str) -> str:
@@ -39,7 +41,9 @@ def env_id(task: str) -> str:
 
 @cache
 def sentences(task: str, split: str) -> list:
-    return spread(TASKS[task].trees(split), TEST_SENTENCES if split == "test" else DEV_SENTENCES)
+    return spread(
+        TASKS[task].trees(split), TEST_SENTENCES[task] if split == "test" else DEV_SENTENCES
+    )
 
 
 def figures(system, task: str, split: str, env=None) -> dict[str, float]:
@@ -89,18 +93,18 @@ def built_in(task: str) -> dict[str, float]:
     return {"seconds": time.process_time() - began} | figures(parser, task, "test")
 
 
-def ppo(task: str, seed: int, steps: int, shaped: bool) -> dict:
+def ppo(task: str, seed: int, steps: int) -> dict:
     """From scratch. The time leaves out the curve's own evaluations."""
-    envs = AgendaVecEnv(128, env_id(task), shaped=shaped)
+    envs = AgendaVecEnv(128, env_id(task))
     model = MaskablePPO(
         ItemPolicy,
         envs,
-        learning_rate=lambda remaining: 1e-2 * min(1, 0.05 + 1.5 * remaining),
+        learning_rate=lambda remaining: LEARNING_RATE[task] * min(1, 0.05 + 1.5 * remaining),
         n_steps=32,
         batch_size=512,
         n_epochs=2,
         gamma=1.0,
-        gae_lambda=LAMBDA[shaped],
+        gae_lambda=GAE_LAMBDA[task],
         seed=seed,
     )
     dev_reward(model, task)  # loads the compiled code
@@ -124,17 +128,24 @@ def ppo(task: str, seed: int, steps: int, shaped: bool) -> dict:
 def report() -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     panels = dict(zip(("toy", "short"), figure.subplots(1, 2), strict=True))
-    print("| Task | Agent | Reward | F1 | Pops | Training s |\n|---|---|--:|--:|--:|--:|")
-    for task in TASKS:
+    print("| Task | Agent | Reward | F1 | Parsed % | Pops | Training s |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for task in (task for task in TASKS if (OUT / f"{task}.json").exists()):
         known = json.loads((OUT / f"{task}.json").read_text())
         rows = {name: [run] for name, run in known["test"].items()}
-        for kind, name in (("plain", "MaskablePPO"), ("shaped", "MaskablePPO, shaped")):
-            if paths := sorted(OUT.glob(f"{task}-{kind}-*.json")):
+        for name, kind in (("MaskablePPO", "ppo"), ("The built-in trainer", "built-in")):
+            if paths := sorted(OUT.glob(f"{task}-{kind}*.json")):
                 rows[name] = [json.loads(path.read_text()) for path in paths]
         for name, runs in sorted(rows.items(), key=lambda row: row[1][0]["reward"]):
             cells = [
                 with_range([run[key] for run in runs], digits) if key in runs[0] else ""
-                for key, digits in (("reward", 3), ("f1", 1), ("pops", 0), ("seconds", 0))
+                for key, digits in (
+                    ("reward", 3),
+                    ("f1", 1),
+                    ("parsed", 0),
+                    ("pops", 0),
+                    ("seconds", 0),
+                )
             ]
             print(f"| {task} | {name} | {' | '.join(cells)} |")
         if task in panels:
@@ -143,10 +154,9 @@ def report() -> None:
 
 
 def draw(axes, task: str, rows: dict, levels: dict) -> None:
-    for name, colour in (("MaskablePPO", "C0"), ("MaskablePPO, shaped", "C1")):
-        for number, run in enumerate(rows.get(name, [])):
-            label = None if number else name
-            axes.plot(*zip(*run["curve"], strict=True), marker=".", color=colour, label=label)
+    for number, run in enumerate(rows.get("MaskablePPO", [])):
+        label = None if number else "MaskablePPO, by seed"
+        axes.plot(*zip(*run["curve"], strict=True), marker=".", color="C0", label=label)
     for (name, level), style in zip(levels.items(), (":", "--", "-."), strict=True):
         axes.axhline(level["reward"], color="grey", linestyle=style, label=name)
     axes.set(title=f"The {task} task", xlabel="CPU seconds", ylabel="Reward on dev")
@@ -155,10 +165,9 @@ def draw(axes, task: str, rows: dict, levels: dict) -> None:
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("what", choices=["references", "ppo", "report"])
+    options.add_argument("what", choices=["references", "built-in", "ppo", "report"])
     options.add_argument("task", choices=TASKS, nargs="?", default="toy")
     options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    options.add_argument("--shaped", action="store_true")
     options.add_argument("--steps", type=int)
     arguments = options.parse_args()
     task = arguments.task
@@ -169,15 +178,17 @@ def main() -> None:
     if arguments.what == "report":
         report()
     elif arguments.what == "references":
-        known = {split: references(task, split) for split in ("dev", "test")}
-        known["test"]["The built-in trainer"] = built_in(task)
-        print(known)
+        splits = ("test",) if task == "full" else ("dev", "test")  # dev is for the plot
+        known = {split: references(task, split) for split in splits}
         (OUT / f"{task}.json").write_text(json.dumps(known))
+        print(known, flush=True)
+    elif arguments.what == "built-in":
+        (OUT / f"{task}-built-in.json").write_text(json.dumps(run := built_in(task)))
+        print(run)
     for seed in arguments.seeds if arguments.what == "ppo" else ():
-        run = ppo(task, seed, arguments.steps or STEPS[task], arguments.shaped)
+        run = ppo(task, seed, arguments.steps or STEPS[task])
         print({name: value for name, value in run.items() if name != "curve"}, flush=True)
-        kind = "shaped" if arguments.shaped else "plain"
-        (OUT / f"{task}-{kind}-{seed}.json").write_text(json.dumps(run))
+        (OUT / f"{task}-ppo-{seed}.json").write_text(json.dumps(run))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from parsegym.agents.sb3 import AgendaVecEnv, CandidatePolicy, ItemPolicy, train
 from parsegym.agents.sb3.ppo import new_agent
 from parsegym.corpus import read_trees
 from parsegym.engine.weights import FIGURE_OF_MERIT
-from parsegym.envs import TASKS, Reward
+from parsegym.envs import Reward
 from parsegym.eval import curve, evaluate
 from parsegym.oracles import DeltaOracle
 
@@ -79,16 +79,6 @@ def test_the_warm_start_saves_pops_and_the_compiled_policy_is_the_same(warmed, s
     played, parsed, plain = (evaluate(each, "sample:dev") for each in (warmed, compiled, untaught))
     assert (played.per_sentence.pops == parsed.per_sentence.pops).mean() > 0.9  # near ties may flip
     assert played.pops < 0.97 * plain.pops and played.f1 > plain.f1 - 2
-
-
-def test_maskable_ppo_learns_from_the_shaped_reward():
-    """Sampled episodes are judged, since even a blank policy's first choice makes a parse."""
-    envs = VecMonitor(AgendaVecEnv(64, TOY, shaped=True))
-    settings = {"n_steps": 32, "batch_size": 512, "n_epochs": 2, "gamma": 1, "gae_lambda": 0.7}
-    model = MaskablePPO(ItemPolicy, envs, 1e-2, seed=0, **settings)
-    returns = [np.mean([e["r"] for e in model.learn(n).ep_info_buffer]) for n in (1, 16_000)]
-    assert returns[0] < 0.15 and returns[1] > 0.5
-    assert evaluate(model, TASKS["toy"].trees("dev")[:50]).coverage > 80
 
 
 def test_stable_baselines_saves_and_reloads_the_policy(warmed, tmp_path):
