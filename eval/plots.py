@@ -195,7 +195,7 @@ def _count(value: float) -> str:
 
 
 def _add_legend(figure: Figure, series: list[Series], panels: int) -> None:
-    lone = {"linestyle": "none"}
+    lone: dict[str, Any] = {"linestyle": "none"}
     handles = [Line2D([], [], **each.style | (lone if each.is_baseline else {})) for each in series]
     handles.append(Line2D([], [], **_FRONTIER, **_RING))
     names = [shorten(each.name) for each in series] + ["Pareto frontier"]

@@ -39,14 +39,14 @@ def _features(sentence: Sentence) -> Iterator[list[str]]:
     """A list for each phrase. Saved models depend on these staying as they are."""
     sentence.find_heads()
     words, tags = [word.lower() for word in sentence.words], sentence.tags
-    places = {}
+    places: dict[int, tuple[str, str, str, int]] = {}
     for phrase in sentence.phrases:
         labels, heads = sentence.parts(phrase)
         padded = ["", "", *labels, ""]
         for child in phrase.children:
             at = heads.index(child.head)
             side = (child.head > phrase.head) - (child.head < phrase.head)
-            places[id(child)] = *padded[at : at + 2], padded[at + 3], side
+            places[id(child)] = padded[at], padded[at + 1], padded[at + 3], side
         second, before, after, side = places.get(id(phrase), ("", "", "", 0))
         parent = phrase.parent or phrase
         above = f"{parent.label if phrase.parent else ''} {side}"
@@ -171,7 +171,7 @@ class FunctionTagger:
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "FunctionTagger":
-        found = cls(**saved.fields, **saved.arrays)
+        found = cls(**(saved.fields | saved.arrays))
         require_indices(found.class_of, len(found.classes), "the function tags' classes")
         require_indices(found.offsets, len(found.weights) + 1, "the function tags' offsets")
         fits = len(found.offsets) == len(found.features) + 1 and np.all(np.diff(found.offsets) >= 0)

@@ -99,7 +99,8 @@ def _bracket(given: Any, number: int, length: int) -> Bracket:
     parts = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else []
     if len(parts) == 3 and isinstance(parts[0], str):
         parts = [*parts[1:], parts[0]]
-    start, end, label = [*parts, None, None, None][:3]
+    padded: list[Any] = [*parts, None, None, None]
+    start, end, label = padded[:3]
     is_span = all(
         isinstance(each, Integral) and not isinstance(each, bool) for each in (start, end)
     )

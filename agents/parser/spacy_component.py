@@ -5,7 +5,7 @@ A document keeps its parses as plain lists in `user_data`, so that they survive 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -195,7 +195,7 @@ def _of_token(getter: Any, token: Token) -> Any:
     return getter(token.doc[token.i : token.i + 1])
 
 
-_GETTERS = {
+_GETTERS: dict[str, Callable[[Span], Any]] = {
     "labels": _labels,
     "parse_string": _parse_string,
     "constituents": _constituents,

@@ -44,7 +44,7 @@ class Cky:
     def decode_axioms(self, sentences: list[Axioms]) -> list[Decoded]:
         if self._beam is not None:
             return self._beam.decode(sentences)
-        decoded = {}
+        decoded: dict[int, Decoded] = {}
         for group in self._sweep.groups([len(axioms.unigram) for axioms in sentences]):
             own = [sentences[index] for index in group]
             chart = SparseChart(self._sweep, own, [*map(best_scores, own)])
