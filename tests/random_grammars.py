@@ -4,6 +4,7 @@ import math
 import random
 from collections import defaultdict
 from functools import cache
+from inspect import signature
 
 from nltk import PCFG, Nonterminal, ProbabilisticProduction, Tree
 
@@ -89,7 +90,8 @@ def nltk_logprob(pcfg, words):
     """The same by NLTK's Viterbi parser, which copes with longer sentences."""
     from nltk import ViterbiParser
 
-    best = next(ViterbiParser(pcfg, max_time=None).parse(words), None)
+    unhurried = {"max_time": None} if "max_time" in signature(ViterbiParser).parameters else {}
+    best = next(ViterbiParser(pcfg, **unhurried).parse(words), None)
     return -math.inf if best is None else math.log(best.prob())
 
 
