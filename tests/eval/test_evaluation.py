@@ -44,7 +44,8 @@ def test_figures_agree_with_scoring_the_output():
     assert have.per_sentence.pops.tolist() == [8 * n for n in lengths]
     assert (have.words, have.pushes) == (sum(lengths), 16 * sum(lengths))
     assert set(json.loads(json.dumps(have.to_dict()))) == {
-        "f1", "precision", "recall", "coverage", "sentences", "words", "pops", "pushes", "seconds"
+        "f1", "precision", "recall", "coverage", "sentences", "words", "pops", "pushes", "seconds",
+        "reward",
     }  # fmt: skip
 
 
