@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from nltk import Tree
@@ -171,7 +172,8 @@ class FunctionTagger:
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "FunctionTagger":
-        found = cls(**(saved.fields | saved.arrays))
+        parts: dict[str, Any] = saved.fields | saved.arrays
+        found = cls(**parts)
         require_indices(found.class_of, len(found.classes), "the function tags' classes")
         require_indices(found.offsets, len(found.weights) + 1, "the function tags' offsets")
         fits = len(found.offsets) == len(found.features) + 1 and np.all(np.diff(found.offsets) >= 0)
