@@ -111,8 +111,8 @@ def test_a_column_file_gains_a_column(folder, tmp_path):
     [
         (
             "a.csv",
-            "sentence,word\n1,dog\n2,the\n,can\n",
-            "sentence,word,predicted\n1,dog,NOUN\n2,the,DET\n,can,NOUN\n",
+            "sentence,word\n1,walked\n2,the\n,can\n",
+            "sentence,word,predicted\n1,walked,VERB\n2,the,DET\n,can,NOUN\n",
         ),
         ("a.csv", "Word\nthe\n", "Word,predicted\nthe,DET\n"),
         ("a.tsv", "the\tx\ty\ndog\t\t\n", "the\tx\ty\tDET\ndog\t\t\tNOUN\n"),
