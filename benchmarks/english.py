@@ -1,6 +1,6 @@
-"""The bundled model: accuracy, the everyday sentences, long sentences and fine-tuning.
+"""The bundled model: accuracy, the everyday sentences, speed and fine-tuning.
 
-python benchmarks/english.py accuracy | everyday | lengths | tuning
+python benchmarks/english.py accuracy | everyday | speed | tuning
 """
 
 import argparse
@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 from english_data import PROBES, plain_penn
 from shared import measure, trees
@@ -70,7 +71,15 @@ def everyday(english: Parser) -> None:
     print(f"{right} of {total} are right")
 
 
-def lengths(english: Parser) -> None:
+def speed(english: Parser) -> None:
+    rounded = replace(english.priority, scorer=english.priority.scorer.quantized())
+    rivals = {f"effort {e}": english.with_search("learned", effort=e) for e in (0, -3, 3)}
+    rivals["span-cky"] = english.with_search("span-cky")
+    rivals["in 8 bits"] = Parser(english.grammar(), rounded)
+    for name, parser in rivals.items():
+        found = measure(parser, trees("craft:dev", 40))
+        pops, rate = found.pops / found.words, found.words / found.seconds
+        print(f"| {name} | {found.f1:.1f} | {pops:.1f} | {rate:,.0f} |", flush=True)
     every = trees("craft:dev") + trees("masc:dev") + trees("gum:dev")
     bands = {"20 words": lambda n: n == 20, "80 words or more": lambda n: n >= 80}
     for band, holds in bands.items():
@@ -95,6 +104,6 @@ def tuning(english: Parser) -> None:
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = {part.__name__: part for part in (accuracy, everyday, lengths, tuning)}
+    parts = {part.__name__: part for part in (accuracy, everyday, speed, tuning)}
     options.add_argument("what", choices=parts)
     parts[options.parse_args().what](Parser.load("english"))
