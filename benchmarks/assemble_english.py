@@ -1,4 +1,4 @@
-"""Make the bundled model from what build_english.py leaves in --work, in about five minutes.
+"""Make a cascade from what build_english.py leaves in --work.
 
 python benchmarks/assemble_english.py
 
@@ -120,7 +120,7 @@ def remembered(path: Path, make):
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--work", type=Path, default=Path("out/english"))
-    flags.add_argument("--out", type=Path, default=Path("models/english.safetensors"))
+    flags.add_argument("--out", type=Path, default=Path("out/english/cascade.model"))
     options = flags.parse_args()
     students = [Parser.load(options.work / f"{name}.model") for name in STUDENTS]
     grammar = with_open_lexicon(students[0].grammar())

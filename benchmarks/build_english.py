@@ -1,9 +1,9 @@
-"""Train the bundled model's networks: a teacher on CRAFT and MASC, then three students of it.
+"""Train networks for an English cascade: a teacher on CRAFT and MASC, then its students.
 
 python benchmarks/build_english.py --text FOLDER --device cuda
 
-FOLDER has the unlabelled text that models/english.md lists: one GENRE.txt.xz a genre, with one
-tokenized sentence a line. A stage is skipped while its result is in --work. Afterwards,
+FOLDER has unlabelled text: one GENRE.txt.xz a genre, with one tokenized sentence a line.
+A stage is skipped while its result is in --work. Afterwards,
 assemble_english.py makes the model from the students.
 """
 
@@ -33,7 +33,6 @@ from parsegym.grammar import Grammar, induce
 TEACHER = ScorerSettings(512, 384, 2, dropout=0.2, span_hidden=512, batch_words=4000)
 SHARED = ScorerSettings(lr_scale=0.6, batch_words=24000, least_hidden=0.03)
 STUDENTS = {
-    "tiny": replace(SHARED, hidden=80, layers=2, span_hidden=64, dropout=0.02),
     "small": replace(SHARED, hidden=112, layers=2, span_hidden=96, dropout=0.03),
     "medium": replace(SHARED, hidden=192, layers=3, span_hidden=160, dropout=0.08),
     "large": replace(SHARED, hidden=384, layers=4, span_hidden=256, dropout=0.15),

@@ -1,4 +1,4 @@
-"""The bundled model at each effort, beside the first release and beside simpler choices of network.
+"""A cascade at each effort, beside the first release and beside simpler choices of network.
 
 python benchmarks/english_efforts.py [--split test] [--every N]
 
@@ -115,7 +115,7 @@ def choice_by_length(
 
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    flags.add_argument("--model", default="english")
+    flags.add_argument("--model", default="out/english/cascade.model")
     flags.add_argument("--split", default="test")
     flags.add_argument("--every", type=int, default=1, help="take one sentence in so many")
     flags.add_argument("--efforts", type=float, nargs="+", default=range(-3, 4))

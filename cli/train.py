@@ -29,7 +29,7 @@ def train(
         str | None,
         typer.Option(
             help="linear or neural, or the kind of your own scorer.",
-            show_default="neural if the model has a network, or else linear",
+            show_default="that of the model's scorer, or else linear",
         ),
     ] = None,
     alpha: Annotated[

@@ -64,6 +64,8 @@ def choose_reward(alpha: float | None, reward: RewardFunction | None) -> RewardF
         return Reward(DEFAULT_ALPHA if alpha is None else alpha)
     if not callable(reward):
         raise InputError(f"reward is {reward!r}; give a function of the tree, gold tree and costs")
+    if isinstance(reward, type):
+        raise InputError(f"reward is a class; give an instance, such as {reward.__name__}()")
     if alpha is not None:
         warnings.warn(f"alpha={alpha} has no effect, since reward is given too", stacklevel=3)
     return reward
@@ -81,7 +83,9 @@ def accrued(reward: RewardFunction, pops: Any, pushes: Any, words: Any) -> Any:
     if type(reward).speed is Reward.speed:
         return -reward.alpha * (pops + reward.push_cost * pushes) / words
     speed = np.vectorize(lambda *costs: reward.speed(Costs(*costs)), otypes=[float])
-    return reward.alpha * speed(pops, pushes, words)
+    if not np.isfinite(speeds := speed(pops, pushes, words)).all():
+        raise InputError(f"{type(reward).__name__}.speed gave {speeds}; it must be finite")
+    return reward.alpha * speeds
 
 
 def pay(reward: RewardFunction, tree: Tree, gold: Tree, costs: Costs, grammar: Grammar) -> float:

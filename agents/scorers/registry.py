@@ -1,6 +1,7 @@
 """The kinds of span scorer that a saved model may name."""
 
 import copy
+import json
 from collections.abc import Callable
 from inspect import signature
 from typing import Any
@@ -31,6 +32,10 @@ def scorer_to_saved(scorer: Any) -> Saved:
         )
     if not isinstance(saved := scorer.to_saved(), Saved) or saved.kind != kind:
         raise InputError(f"to_saved of the scorer {kind!r} must give a Saved of that kind")
+    try:
+        json.dumps(saved.fields)
+    except TypeError as error:
+        raise InputError(f"the fields of the scorer {kind!r} must be JSON: {error}") from error
     return saved
 
 

@@ -16,6 +16,7 @@ class CheckedSearch:
         if not callable(getattr(search, "decode", None)):
             raise InputError(f"the search {name!r} is {search!r}, which has no method decode")
         self._name, self._search, self._symbols = name, search, len(grammar.symbols)
+        self._start = grammar.start
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -76,4 +77,11 @@ class CheckedSearch:
             word += is_leaf
             while ends and ends[-1] == word:
                 ends.pop()
-        return None if word == length else f"gave nodes for {word} of {length} words"
+        if word != length:
+            return f"gave nodes for {word} of {length} words"
+        if rows[0][0] != self._start:
+            return (
+                f"gave the root {rows[0][0]}, not grammar.start; nodes hold symbols, "
+                "and grammar.first_symbol has one for each label"
+            )
+        return None

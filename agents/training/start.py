@@ -113,10 +113,10 @@ def plan_start(
     if settings.freeze_encoder and not isinstance(encoder, str | PathLike):
         raise InputError("freeze_encoder is for an encoder that is given by name or folder")
 
-    if priority == "linear" and given is not None and given.kind == "neural":
+    if given is not None and given.kind not in ("paper", "linear", kind):
         warnings.warn(
-            "a linear priority keeps only the model's grammar; to go on from its network, "
-            "choose the priority 'neural'",
+            "training keeps only the model's grammar; to go on from its scorer, "
+            f"choose the priority {given.kind!r}",
             stacklevel=3,
         )
 
@@ -150,8 +150,7 @@ def _kind(
     """The kind of priority to train, and the registered features to add to it."""
     names = {name.strip() for name in features.split(",")}
     if priority is None:
-        has_network = given is not None and given.kind == "neural"
-        priority = "neural" if has_network and "paper" not in names else "linear"
+        priority = given.kind if given and given.scorer and "paper" not in names else "linear"
     own = given.kind if given and given.scorer and given.kind not in _SCORER_EPOCHS else None
     if priority not in (*_SCORER_EPOCHS, own):
         raise InputError(

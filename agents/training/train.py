@@ -54,7 +54,7 @@ def train(
             `encoder` is given, it is the supervised start. A network is first fine-tuned on the
             trees, which may have new labels and words.
         priority: `linear` or `neural`; or the `kind` of your own scorer, which `model` holds.
-            None is `neural` if `model` has a network, or else `linear`.
+            None is the kind of the model's scorer, or `linear` if it has none.
         alpha: the worth of a pop a word, in accuracy from 0 to 1. The default is 0.001.
         reward: in place of `alpha`, any function of the tree, the gold tree and the `Costs`.
         features: `rich`, or `paper` for a linear priority; then, after commas, any registered

@@ -31,7 +31,7 @@ Effort = Annotated[
     float | None,
     typer.Option(help="For the learned search: above 0 is more accurate, below 0 faster."),
 ]
-Device = Annotated[str, typer.Option(help="Where bounds and posteriors are computed: cpu or cuda.")]
+Device = Annotated[str, typer.Option(help="Where networks and bounds run: cpu or cuda.")]
 Tagger = Annotated[str | None, typer.Option(help="A saved tagger, to fix each word's tag.")]
 MaxLength = Annotated[int | None, typer.Option(min=1, help="Leave out sentences of more words.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the first so many that remain.")]
@@ -64,7 +64,7 @@ def open_parser(
         name, _, value = setting.partition("=")
         if not (name and value):
             raise InputError(f"--set is {setting!r}, but must look like NAME=VALUE")
-        options[name.strip()] = _number_or_text(value.strip())
+        options[name.strip()] = _typed(value.strip())
     parser = Parser.load(model) if heads is None else Parser.load(model, heads=heads)
     if tagger is not None:
         from ...tagging import load_tagger
@@ -79,11 +79,11 @@ def open_parser(
     return parser.with_search(search or parser.search_name, **options)
 
 
-def _number_or_text(value: str) -> float | str:
+def _typed(value: str) -> float | str:
     try:
-        return int(value) if value.isdecimal() else float(value)
+        return int(value) if value.removeprefix("-").isdecimal() else float(value)
     except ValueError:
-        return value
+        return {"true": True, "false": False}.get(value.lower(), value)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from parsegym.agents import (
     train,
 )
 from parsegym.agents.scorers.registry import SCORERS
+from parsegym.cli.common.options import open_parser
 from parsegym.engine.weights import REGISTERED
 from parsegym.envs import Costs, Reward
 from parsegym.eval import evaluate
@@ -118,6 +119,18 @@ def test_a_model_names_what_it_needs(sample_grammar, tmp_path, monkeypatch):
         parser.save(path)
 
 
+def test_training_never_drops_the_user_s_scorer_in_silence(sample_grammar):
+    scorer = runpy.run_path(EXAMPLES / "own_scorer.py")["WidthScorer"]
+    table = np.zeros((5, len(sample_grammar.labels)))
+    model = Parser(
+        sample_grammar, Priority(FOM | {"span": 1}, scorer(sample_grammar.labels, table))
+    )
+    settings = TrainingSettings(epochs=0)
+    assert train("sample:dev", model, priority=None, settings=settings).priority.kind == "widths"
+    with pytest.warns(UserWarning, match="choose the priority 'widths'"):
+        train("sample:dev", model, settings=settings)
+
+
 def test_workers_import_the_user_s_file(sample_grammar, sample_dev, tmp_path):
     runpy.run_path(code := EXAMPLES / "own_feature.py")
     parser = Parser(sample_grammar, Priority(FOM | {"strands_article": 5}))
@@ -183,6 +196,30 @@ def test_a_bad_search_is_named(nodes, sample_grammar):
         Parser(sample_grammar, search="bad").analyse([WORDS[:2]])
 
 
+def test_a_search_s_root_is_the_start_symbol(sample_grammar):
+    nodes = sample_grammar.flat_nodes(WORDS)
+    nodes[0, 0] = nodes[1, 0]
+    search = type("Bad", (), {"decode": lambda *_: [Decoded(nodes, 0.0, 1, 1)]})
+    register_search("bad", lambda grammar, priority: search())
+    with pytest.raises(InputError, match="first_symbol"):
+        Parser(sample_grammar, search="bad").analyse([WORDS])
+
+
+def test_a_search_s_options_come_typed_from_the_command(sample_grammar, tmp_path):
+    heard, search = [], type("Any", (), {"decode": print})
+
+    def make(grammar, priority, a=None, b=None, c=None, d=None):
+        heard.extend([a, b, c, d])
+        return search()
+
+    register_search("typed", make)
+    sample_grammar.save(tmp_path / "grammar")
+    open_parser(
+        str(tmp_path / "grammar"), "typed", ["a=False", "b=-3", "c=0.5", "d=VP"], None, "cpu", None
+    )
+    assert repr(heard) == "[False, -3, 0.5, 'VP']"
+
+
 @pytest.mark.parametrize(
     ("register", "name"),
     [(register_feature, "width"), (register_scorer, "linear"), (register_search, "cky")],
@@ -221,3 +258,12 @@ def test_a_subclass_of_reward_is_paid_step_by_step(reward, sample_grammar):
     assert all(each < 0 for each in paid[:-1])
     costs = Costs(info["pops"], info["pushes"], info["words"])
     assert sum(paid) == pytest.approx(reward(info["tree"], env.gold, costs))
+
+
+def test_a_bad_subclass_of_reward_is_named(sample_grammar):
+    broken = type("Broken", (Reward,), {"speed": lambda *_: np.nan})
+    with pytest.raises(InputError, match=r"such as Broken\(\)"):
+        gymnasium.make("parsegym:AgendaParse-v0", model=sample_grammar, reward=broken)
+    env = gymnasium.make("parsegym:AgendaParse-v0", model=sample_grammar, reward=broken())
+    with pytest.raises(InputError, match=r"Broken\.speed gave"):
+        env.reset(seed=0), env.step(0)

@@ -1,6 +1,7 @@
 """`distill`: a small, fast parser that has learned from a larger one's parses of plain text."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -36,6 +37,11 @@ _STEPS, _MOST_BATCH_WORDS = 10_000, 24_000  # batches grow once there would be m
 log = logging.getLogger("parsegym.corpus")
 
 
+def _is_tree(words: Sequence[str]) -> bool:
+    """Or a line of one. Tokenized text has no bracket joined to a label."""
+    return any(re.fullmatch(r"\(+[A-Z][\w=-]*", word) for word in words)
+
+
 def read_sentences(text: StrPath | Sentences, max_length: int) -> IndexedSentences:
     """Those of 1 to `max_length` words. The others are counted, in the log."""
     skipped = {"empty": 0, "overlong": 0}
@@ -50,10 +56,12 @@ def read_sentences(text: StrPath | Sentences, max_length: int) -> IndexedSentenc
                 skipped["overlong" if words else "empty"] += 1
 
     sentences = IndexedSentences.of(list(usable()))
+    name = name_of(text) if isinstance(text, str | PathLike) else None
+    if len(sentences) and all(map(_is_tree, sentences[:3])):
+        raise InputError("holds trees, where plain text goes; give them as the treebank", name)
     counts = f"{skipped['empty']:,} empty lines and {skipped['overlong']:,} "
     counts += f"of over {max_length} words"
     if not len(sentences):
-        name = name_of(text) if isinstance(text, str | PathLike) else None
         raise InputError(f"the text has no sentence to label, only {counts}", name)
     log.info(f"{len(sentences):,} sentences, {len(sentences.ids):,} words; skipped {counts}")
     return sentences
@@ -78,7 +86,7 @@ def distill(
         text: a file, `.gz` or folder with one tokenized sentence a line, or lists of words.
         teacher: any model. A network teaches each span's probability, and others their best tree.
             A `Parser` keeps its search; one with a network teaches with its largest.
-        size: `small`, `medium` or `large`, as the networks of `english` are.
+        size: `small`, `medium` or `large`, of about 0.5, 3 and 10 million multiply-adds a word.
         max_length: longer sentences of the text are counted and skipped, as empty ones are.
         device: where the teacher's network labels and the student trains.
         checkpoint: a file to keep the labels and the student in, and to go on from if it exists.

@@ -77,6 +77,11 @@ def test_the_command_counts_and_skips_empty_and_overlong_lines(sample_grammar, t
         assert complaint in capsys.readouterr().err
 
 
+def test_trees_are_not_taken_for_text(sample_grammar):
+    with pytest.raises(InputError, match="holds trees"):
+        distill(["(S (NP (NN rain)) (VP (VBD fell)))"], sample_grammar)
+
+
 def test_the_vocabulary_keeps_the_most_frequent_forms_that_fit():
     sentences = IndexedSentences.of([["a"] * 9, ["b"] * 5, ["c"] * 4, ["d"]])
     assert students.frequent_vocabulary(sentences, 100).values[0] == ["a", "b", "c"]

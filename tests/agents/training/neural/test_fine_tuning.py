@@ -69,7 +69,7 @@ def test_scorer_epochs_is_obeyed(start):
 def test_a_network_is_never_dropped_in_silence(start):
     settings = TrainingSettings(epochs=0, scorer_epochs=1)
     assert train(TREES, start, priority=None, settings=settings).priority.kind == "neural"
-    with pytest.warns(UserWarning, match="go on from its network"):
+    with pytest.warns(UserWarning, match="choose the priority 'neural'"):
         assert train(TREES, start, settings=settings).priority.kind == "linear"
 
 
