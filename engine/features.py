@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.kernels import inline_kernel, vector_kernel
-from ..core.matvec import multiply_vector
+from ..core.simd.matvec import multiply_vector
 from .batch import NO_MARK, Batch
 from .chart import Chart
 from .rules import RuleIndex

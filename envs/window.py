@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.kernels import float32, inline_kernel, int32, int64, kernel, record, uint32, uint64
 from ..core.numba_compat import IS_INTERPRETED
-from ..core.simd import VECTOR_BYTES, load, store
+from ..core.simd.vectors import VECTOR_BYTES, load, store
 from ..engine.agenda import best_waiting, insert, outranks, remove_top
 from ..engine.batch import Batch
 from ..engine.chart import Chart

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernels import kernel, vector_kernel
-from ...core.matmul import multiply_add, pack, padded
-from ...core.simd import aligned_empty
+from ...core.simd.matmul import multiply_add, pack, padded
+from ...core.simd.vectors import aligned_empty
 from ...engine.spans import NO_TABLE, SpanTables
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.simd import aligned_empty
+from ...core.simd.vectors import aligned_empty
 from ...corpus.trees import Sentences
 from ...dp.sparse.rules import Fanout, Lexical, Rules, starts
 from ...dp.sparse.semirings import MaxPlus

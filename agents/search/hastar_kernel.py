@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernels import float32, inline_kernel, int64, kernel, record, uint32
-from ...core.simd import above, load, lowest_bit, splat
+from ...core.simd.vectors import above, load, lowest_bit, splat
 from ...dp.sparse.rules import Fanout
 from ...dp.sparse.semirings import MaxPlus, fold, plus, times
 

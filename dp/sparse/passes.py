@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernels import inline_kernel, kernel
-from ...core.simd import above, blend, count_above, lane_count, load, splat, store
+from ...core.simd.vectors import above, blend, count_above, lane_count, load, splat, store
 from .rules import Fanout
 from .semirings import Semiring, accumulate, plus, times
 

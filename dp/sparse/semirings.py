@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ...core.simd import _address, _call, _operation
+from ...core.simd.vectors import _address, _call, _operation
 
 
 class MaxPlus(NamedTuple):

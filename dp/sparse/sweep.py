@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.simd import VECTOR_BYTES, aligned_empty
+from ...core.simd.vectors import VECTOR_BYTES, aligned_empty
 from .passes import Layout, Runs, Scratch, Symbols, Unary, fill_inside, fill_outside
 from .rules import Fanout, Lexical, Rules, starts
 from .semirings import Semiring, SumProduct

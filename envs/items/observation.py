@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from ...core.kernels import float32, inline_kernel, uint32, uint64
 from ...core.numba_compat import IS_INTERPRETED
-from ...core.simd import VECTOR_BYTES, load, store
+from ...core.simd.vectors import VECTOR_BYTES, load, store
 from ...engine.agenda import effort_features, stop_priority
 from ...engine.batch import Batch
 from ...engine.features import item_features

@@ -11,9 +11,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ....core.int8 import LEVELS, ZERO_POINT
-from ....core.matmul import LANES
 from ....core.numba_compat import IS_INTERPRETED, cgutils
+from ....core.simd.int8 import LEVELS, ZERO_POINT
+from ....core.simd.matmul import LANES
 from .lstm import GATES
 
 # With coupled gates a cell stays within ±1, and so a state within ±tanh(1).

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ....core.kernels import vector_kernel
-from ....core.matmul import LANES, affine, multiply_add, pack, padded
 from ....core.saving import require
+from ....core.simd.matmul import LANES, affine, multiply_add, pack, padded
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from .lstm import GATES, Layer, Packing

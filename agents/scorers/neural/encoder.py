@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....core.matmul import affine, pack
+from ....core.simd.matmul import affine, pack
 from ....corpus.trees import Sentences
 from ....nn.devices import upload
 from .examples import IndexedSentences

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.kernels import kernel, vector_kernel
-from ....core.matmul import affine, multiply_add, pack
-from ....core.simd import aligned_empty
+from ....core.simd.matmul import affine, multiply_add, pack
+from ....core.simd.vectors import aligned_empty
 
 GATES = 3  # forget, candidate, output
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.int8 import QuantizedMatrix, QuantizedRows, multiply, quantize_row
 from ....core.kernels import inline_kernel, kernel
-from ....core.simd import aligned_empty
+from ....core.simd.int8 import QuantizedMatrix, QuantizedRows, multiply, quantize_row
+from ....core.simd.vectors import aligned_empty
 from ....corpus.trees import Sentences
 from ....engine.spans import SpanTables
 from .cell import HALVING, STATE_LEVELS, cell_step

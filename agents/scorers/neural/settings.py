@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Union
 
 import numpy as np
 
-from ....core.matmul import LANES
+from ....core.simd.matmul import LANES
 
 if TYPE_CHECKING:
     from torch import nn

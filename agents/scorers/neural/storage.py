@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ....core.int8 import can_overflow, quantize
 from ....core.saving import require
+from ....core.simd.int8 import can_overflow, quantize
 from .compiled import check_shapes
 
 SCALE = ".scale"  # an array of integers has its scales under its name and this

@@ -5,7 +5,7 @@ import torch
 from parsegym.agents.scorers.neural.encoder import LstmLayer, dropout
 from parsegym.agents.scorers.neural.lstm import Packing
 from parsegym.agents.scorers.neural.words import TEMPLATES, FeatureVocabulary, describe
-from parsegym.core.matmul import multiply_add, pack
+from parsegym.core.simd.matmul import multiply_add, pack
 from parsegym.nn.optimizers import RowRmsProp, orthogonalize
 
 

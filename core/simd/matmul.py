@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .kernels import kernel
-from .numba_compat import IS_INTERPRETED, cgutils, cpu_features
-from .simd import aligned_empty
+from ..kernels import kernel
+from ..numba_compat import IS_INTERPRETED, cgutils, cpu_features
+from .vectors import aligned_empty
 
 LANES = 16
 # Six rows of a panel must fit in the vector registers.

@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .kernels import inline_kernel
-from .numba_compat import IS_INTERPRETED, cgutils
+from ..kernels import inline_kernel
+from ..numba_compat import IS_INTERPRETED, cgutils
 
 _LANES = 8
 _FLOATS, _INDICES = (ir.VectorType(kind, _LANES) for kind in (ir.FloatType(), ir.IntType(32)))

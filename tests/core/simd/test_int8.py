@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numba import njit
 
-from parsegym.core import int8
+from parsegym.core.simd import int8
 
 
 def operands(weights, activations):
@@ -62,7 +62,7 @@ def test_product_is_near_that_of_the_floats_whatever_a_row_or_column_s_size():
 EMIT = """
 import numpy as np
 from numba import njit, typeof
-from parsegym.core import int8
+from parsegym.core.simd import int8
 matrix = int8.QuantizedMatrix.of(np.ones((16, 16), np.int8), 1)
 arguments = int8.QuantizedRows.empty(1, 16), 1, matrix, np.empty((1, 16), np.float32)
 uncached = njit(tuple(map(typeof, arguments)))(int8.multiply.py_func)

@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from .errors import InputError
-from .numba_compat import IS_INTERPRETED, cgutils
+from ..errors import InputError
+from ..numba_compat import IS_INTERPRETED, cgutils
 
 VECTOR_BYTES = 64
 

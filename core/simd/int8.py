@@ -14,10 +14,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .kernels import kernel, vector_kernel
+from ..kernels import kernel, vector_kernel
+from ..numba_compat import IS_INTERPRETED, cgutils, cpu_features
 from .matmul import LANES, padded
-from .numba_compat import IS_INTERPRETED, cgutils, cpu_features
-from .simd import aligned_empty
+from .vectors import aligned_empty
 
 ZERO_POINT, LEVELS = 64, 63  # an activation is stored as ZERO_POINT ± LEVELS
 _QUAD = 4  # consecutive inputs, which one 32-bit lane multiplies at once

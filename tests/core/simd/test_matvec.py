@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numba import njit
 
-from parsegym.core.matvec import multiply_vector
+from parsegym.core.simd.matvec import multiply_vector
 
 compiled = njit(lambda matrix, vector, out: multiply_vector(matrix, vector, out))
 

@@ -1,0 +1,1 @@
+"""Vector instructions, and the matrix products that are written in them."""
