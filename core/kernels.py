@@ -29,7 +29,7 @@ float32: Callable[[Any], float] = cast(Any, np.float32)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _Record(np.record):
+class _Record(np.record):  # type: ignore[misc]
     def __getattribute__(self, name: str) -> Any:
         """Fields come before NumPy's own attributes, such as `size` and `base`."""
         is_field = name in np.void.__getattribute__(self, "dtype").names

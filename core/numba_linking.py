@@ -58,7 +58,7 @@ class Kernel(CPUDispatcher):
     """Other kernels call its twin, so it is compiled in full only if Python calls it."""
 
     @cached_property
-    def _twin(self) -> CPUDispatcher:
+    def _twin(self) -> Any:
         # Or else it would inherit `forceinline` from whichever caller came first.
         options = self.targetoptions | {"no_cpython_wrapper": True, "forceinline": False}
         return CPUDispatcher(self.py_func, targetoptions=options, pipeline_class=PartCompiler)

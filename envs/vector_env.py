@@ -85,7 +85,7 @@ class AgendaVectorEnv(VectorEnv):
             seed = range(seed, seed + self.num_envs)
         seeds = [None] * self.num_envs if seed is None else list(seed)
         each = [options] * self.num_envs
-        if np.ndim(options.get("index")):
+        if np.ndim(options.get("index", 0)):
             each = [options | {"index": index} for index in np.asarray(options["index"]).tolist()]
         if {len(seeds), len(each)} != {self.num_envs} or chosen.shape != (self.num_envs,):
             raise InputError(

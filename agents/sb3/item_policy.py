@@ -42,7 +42,7 @@ class _Heads(nn.Module):
                 for parameter in layer.parameters():
                     parameter.zero_()
             self.pop_or_drop.bias[1] = _DROP_LOGIT
-            self.pass_or_stop.bias += torch.tensor([_PASS_LOGIT, _STOP_LOGIT])
+            self.pass_or_stop.bias.copy_(torch.tensor([_PASS_LOGIT, _STOP_LOGIT]))
 
     def forward(self, seen: Observations) -> tuple[Tensor, Tensor]:
         items, mask, progress = seen["items"].long(), seen["action_mask"], seen["progress"]

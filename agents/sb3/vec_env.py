@@ -51,7 +51,7 @@ class AgendaVecEnv(VecEnv):
         observations, rewards, terminated, truncated, infos = self.native.step(self._actions)
         ended = terminated | truncated
         own: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for index in np.flatnonzero(ended):
+        for index in np.flatnonzero(ended).tolist():
             final = infos["final_info"]
             own[index] = {name: final[name][index] for name in final if _has(final, name, index)}
             own[index]["terminal_observation"] = infos["final_obs"][index]

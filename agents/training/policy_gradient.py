@@ -74,7 +74,7 @@ def train_epoch(
     prunes = prunes and bool(actions.size)
     if explores and number <= 2:
         longer = Dataset(agenda, chosen[: min(len(examples), _LINE_SEARCH_SAMPLE)], reward)
-        weights = mean = best_effort(longer, weights, actions.any(axis=1))
+        weights = mean = best_effort(longer, weights, np.asarray(actions.any(axis=1)))
     free = [names.index(name) for name in features_of(start) if name not in settings.fixed]
     whitened = whitening_basis(sample, weights, mixture, free)
     # Evolution strategies are the same estimator as the Gaussian action's, over all the weights.

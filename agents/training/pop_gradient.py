@@ -63,7 +63,8 @@ def roll_out(
             for part, by_weight, by_span in parts:
                 found.by_weight[rollout, part] += by_weight
                 if by_span is not None:
-                    found.by_span.append((rollout, part, *by_span))
+                    rows, slopes = by_span
+                    found.by_span.append((rollout, part, rows, slopes))
     return found
 
 

@@ -62,7 +62,7 @@ def over_ranks(
 ) -> Iterator[Result]:
     """In a group: only the main rank's items are read, and every rank must run this out."""
     while True:
-        hands = None
+        hands: list[Any] | None = None
         if ranks.is_main:
             rest = islice(dropwhile(_is_pause, items), _AHEAD * ranks.world_size)
             taken = [*takewhile(lambda item: not _is_pause(item), rest)]

@@ -95,7 +95,7 @@ class ItemEpisode(EpisodeReader):
             self._link()
             self._put_sentence()
 
-    def _link(self, **arrays: np.ndarray) -> None:
+    def _link(self, **arrays: Any) -> None:
         self._state = self._state._replace(chart=self._space.chart, **arrays)
         self._slots.put(self._index, self._state)
         self._is_linked = True

@@ -56,7 +56,7 @@ def extend(xbar: Grammar, trees: Sequence[Tree]) -> Grammar:
     counts, beside = np.zeros(size), np.zeros((2, size + 1, size), np.float32)
     for part, to in zip(parts, maps, strict=True):
         counts[to] += part.counts
-        beside[np.ix_([0, 1], [*to, size], to)] += (
+        beside[np.ix_(np.arange(2), np.append(to, size), to)] += (
             part.counts_by_previous_tag,
             part.counts_by_next_tag,
         )

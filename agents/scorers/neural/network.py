@@ -186,11 +186,11 @@ class BoundaryNetwork(nn.Module):
 class JointNetworks(nn.Module):
     """Networks with built-in encoders, which share the first one's embedding and learn together."""
 
-    def __init__(self, networks: Sequence[nn.Module]) -> None:
+    def __init__(self, networks: Sequence[Any]) -> None:
         super().__init__()
         self.networks: Any = nn.ModuleList(networks)
-        for network in self.networks:
-            network.encoder.embedding = self.networks[0].encoder.embedding
+        for network in networks:
+            network.encoder.embedding = networks[0].encoder.embedding
 
     def loss(self, sentences: Sentences, targets: Targets) -> Tensor:
         return torch.stack([network.loss(sentences, targets) for network in self.networks]).mean()

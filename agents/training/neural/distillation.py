@@ -145,7 +145,8 @@ def distill(
 
 def _identity(teacher: Parser) -> list[object]:
     """What its labels depend on. Rounded, as logarithms differ between processors."""
-    parts = [teacher.search_name, teacher.setting, teacher.grammar().binary_logp.round(4)]
+    rules = teacher.grammar().binary_logp.round(4)
+    parts: list[object] = [teacher.search_name, teacher.setting, rules]
     if (priority := teacher.priority) is None:
         return parts
     saved = getattr(priority.scorer, "to_saved", None)

@@ -1,6 +1,6 @@
 """The two halves of distillation: a teacher labels sentences, and students learn its labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -81,12 +81,12 @@ def label(
 def frequent_vocabulary(sentences: IndexedSentences, rows: int) -> FeatureVocabulary:
     """At most `rows` values: forms by their uses, and affixes by the words that have them."""
     uses = np.bincount(sentences.ids, minlength=len(sentences.types)).tolist()
-    counts = Counter[tuple[int, str]]()
+    counts = defaultdict[tuple[int, str], float](float)
     for word, count in zip(sentences.types, uses, strict=True):
         for key in enumerate(describe(word) if count else ()):
             counts[key] += 1 / _LEAST_AFFIX_WORDS if key[0] else count / _LEAST_FORM_USES
     values: list[list[str]] = [[] for _ in range(TEMPLATES)]
-    for (template, value), count in counts.most_common(rows - TEMPLATES):
+    for (template, value), count in Counter(counts).most_common(rows - TEMPLATES):
         if count > 0.99:
             values[template].append(value)
     return FeatureVocabulary([sorted(known) for known in values])
