@@ -94,7 +94,8 @@ def test_a_full_disk_is_named_and_keeps_the_old_file(command, tmp_path):
     limit = f"import resource; resource.setrlimit({resource.RLIMIT_FSIZE}, (5000, 5000))"
     with started(*arguments, prelude=limit) as process:
         status, _, err = finish(process)
-    assert (status, err) == (1, f"{out}: File too large\n")
+    said = [line for line in err.splitlines() if not line.startswith("Read sample:")]
+    assert (status, said) == (1, [f"{out}: File too large"])
     assert out.read_bytes() == before and list(tmp_path.iterdir()) == [out]
 
 
