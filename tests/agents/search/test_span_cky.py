@@ -29,7 +29,7 @@ def random_scorer(seed, lengths):
     shapes.append((sum(n * (n + 1) for n in lengths), labels))
     tables = SpanTables(*(rng.normal(size=shape).astype(np.float32) for shape in shapes))
     tables.width[:] -= 3
-    return SimpleNamespace(tables=lambda sentences: tables)
+    return SimpleNamespace(labels=GRAMMAR.labels, tables=lambda sentences: tables)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -66,7 +66,8 @@ def test_perfect_scores_give_the_gold_trees_in_the_order_asked():
         return SpanTables(dense=np.concatenate([p.reshape(-1, p.shape[2]) for p in parts]))
 
     sentences = [tree.leaves() for tree in trees] * 3
-    found = SpanCky(grammar, SimpleNamespace(tables=tables)).decode(sentences)
+    scorer = SimpleNamespace(labels=grammar.labels, tables=tables)
+    found = SpanCky(grammar, scorer).decode(sentences)
     assert [grammar.tree(d.nodes, w) for d, w in zip(found, sentences, strict=True)] == trees * 3
 
 
