@@ -83,10 +83,19 @@ def make(name: str, count: int):
     return gymnasium.make_vec(f"parsegym:{name}", count, **keywords)
 
 
+def make_ready(env) -> None:
+    """A sentence is prepared at its first episode, which training on a task soon leaves behind."""
+    one = env.envs[0] if hasattr(env, "envs") else env.unwrapped
+    for index in range(len(one.sentence_lengths)):
+        one.reset(options={"index": index})
+
+
 def speeds(name: str) -> None:
     cartpole, cells = Run(gymnasium.make("CartPole-v1"), at_random), []
     for count in (1, CHARTS):
         env = make(name, count)
+        if "Short" in name:
+            make_ready(env)
         gc.freeze()  # or every collection would walk the libraries
         for agent in (in_order, at_random):
             run = Run(env, agent)
@@ -99,8 +108,7 @@ def speeds(name: str) -> None:
 def memory(name: str) -> None:
     """What more charts add, once every sentence has been made ready."""
     envs = make(name, CHARTS)
-    for first in range(len(envs.envs[0].sentence_lengths)):
-        envs.envs[0].reset(options={"index": first})
+    make_ready(envs)
     Run(make(name, 2), in_order).play(100)
     before = megabytes()
     for agent in (in_order, at_random):

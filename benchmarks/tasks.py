@@ -2,6 +2,7 @@
 
 python benchmarks/tasks.py references|built-in toy|short|full
 python benchmarks/tasks.py ppo toy|short|full [--seeds 0 1 2] [--steps N]
+python benchmarks/tasks.py oracle
 python benchmarks/tasks.py report
 
 Each run leaves its figures in out/tasks/. The report prints them, and draws docs/tasks.png.
@@ -18,7 +19,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 from sb3_contrib import MaskablePPO
-from shared import spread, with_range
+from shared import grammar, spread, with_range
 
 from parsegym.agents import train
 from parsegym.agents.sb3 import AgendaVecEnv, ItemPolicy
@@ -125,6 +126,20 @@ def ppo(task: str, seed: int, steps: int) -> dict:
     return run | figures(model, task, "test")
 
 
+def oracle(episodes: int = 500) -> None:
+    """How well it does through each id's action space."""
+    keywords = {"treebank": "craft:train", "min_length": 10, "max_length": 30}
+    for name in ("AgendaParse-v1", "AgendaScore-v0"):
+        env, rows = gymnasium.make(f"parsegym:{name}", model=grammar("default"), **keywords), []
+        for seed in range(episodes):
+            info, steps = env.reset(seed=seed)[1], 0
+            while "f1" not in info:
+                info, steps = env.step(env.unwrapped.oracle_action())[4], steps + 1
+            rows.append((100 * info["f1"], steps / info["words"]))
+        (f1, steps), most = np.mean(rows, 0), np.max(rows, 0)[1]
+        print(f"{name}: mean F1 {f1:.1f} in {steps:.1f} steps a word, and at most {most:.1f}")
+
+
 def report() -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     panels = dict(zip(("toy", "short"), figure.subplots(1, 2), strict=True))
@@ -165,7 +180,7 @@ def draw(axes, task: str, rows: dict, levels: dict) -> None:
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("what", choices=["references", "built-in", "ppo", "report"])
+    options.add_argument("what", choices=["references", "built-in", "ppo", "oracle", "report"])
     options.add_argument("task", choices=TASKS, nargs="?", default="toy")
     options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options.add_argument("--steps", type=int)
@@ -177,6 +192,8 @@ def main() -> None:
     OUT.mkdir(parents=True, exist_ok=True)
     if arguments.what == "report":
         report()
+    elif arguments.what == "oracle":
+        oracle()
     elif arguments.what == "references":
         splits = ("test",) if task == "full" else ("dev", "test")  # dev is for the plot
         known = {split: references(task, split) for split in splits}
