@@ -23,7 +23,7 @@ from parsegym.agents.training.pretraining import pretrain
 SHARED = ScorerSettings(lr_scale=0.8, batch_words=3000, least_hidden=0.04)
 STUDENTS = {
     "small": replace(SHARED, hidden=96, layers=2, span_hidden=96, dropout=0.02),
-    "medium": replace(SHARED, hidden=160, layers=3, span_hidden=160, dropout=0.06),
+    "medium": replace(SHARED, hidden=176, layers=3, span_hidden=176, dropout=0.06),
     "large": replace(SHARED, hidden=192, layers=4, span_hidden=192, dropout=0.08),
 }
 CORES = [("small", "medium"), ("large",)]

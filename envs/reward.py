@@ -21,6 +21,8 @@ PUSH_COST = 0.1  # the time of a push, in pops; benchmarks/push_cost.py fits it
 
 
 class Costs(NamedTuple):
+    """What a search spent on a sentence, and the sentence's length."""
+
     pops: int
     pushes: int
     words: int

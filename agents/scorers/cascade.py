@@ -10,6 +10,7 @@ from ...core.errors import InputError
 from ...core.saving import Saved, require
 from ...corpus.trees import Sentences
 from ...engine.spans import SpanTables
+from .ensemble import Ensemble
 from .neural.scorer import NeuralScorer
 
 EFFORTS = np.arange(-3, 4)
@@ -33,7 +34,7 @@ class CascadePolicy:
 
     Attributes:
         alphas: (efforts,), the α that each of `EFFORTS` stands for.
-        weights: (efforts, stages, networks, features). Stage 0 comes before any network, and sees
+        weights: (efforts, stages, levels, features). Stage 0 comes before any network, and sees
             the words alone. Stage k comes after network k − 1, which it may keep, or it may go on
             to any larger one.
     """
@@ -59,7 +60,8 @@ def choose(weights: np.ndarray, stage: int, features: np.ndarray) -> np.ndarray:
 class CascadeScorer:
     """A `SpanScorer` that is several networks, smallest first, for the same labels.
 
-    The search `learned` chooses among them. All else takes the tables of `networks[usual]`.
+    The search `learned` chooses among its `levels`: the networks and then, if `ensemble` numbers
+    some of them, the mean of those. All else takes the tables of `networks[usual]`.
     """
 
     kind: ClassVar[str] = "cascade"
@@ -67,20 +69,27 @@ class CascadeScorer:
     networks: Sequence[NeuralScorer]
     policy: CascadePolicy
     usual: int
+    ensemble: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         count, (alphas, weights) = len(self.networks), (self.policy.alphas, self.policy.weights)
-        shape = len(EFFORTS), count, count, len(FEATURES)
+        levels = count + bool(self.ensemble)
+        shape = len(EFFORTS), levels, levels, len(FEATURES)
         if (alphas.shape, weights.shape) != (shape[:1], shape) or not np.isfinite(weights).all():
             raise InputError(f"a policy for {count} networks needs finite weights of shape {shape}")
-        if self.usual not in range(count):
-            raise InputError(f"the usual network is number {self.usual}, but there are {count}")
+        if missing := [k for k in (self.usual, *self.ensemble) if k not in range(count)]:
+            raise InputError(f"the cascade names network {missing[0]}, but there are {count}")
         if any(network.labels != self.labels for network in self.networks):
             raise InputError("a cascade's networks must have the same labels")
 
     @property
     def default(self) -> NeuralScorer:
         return self.networks[self.usual]
+
+    @property
+    def levels(self) -> list[NeuralScorer | Ensemble]:
+        members = [self.networks[k] for k in self.ensemble]
+        return [*self.networks, *([Ensemble(members)] if members else [])]
 
     @property
     def labels(self) -> list[str]:
@@ -105,6 +114,7 @@ class CascadeScorer:
             _common([part.arrays for part in parts], np.array_equal),
         )
         fields = {"networks": len(parts), "usual": self.usual, "features": FEATURES}
+        fields["ensemble"] = list(self.ensemble)
         arrays = {"alphas": self.policy.alphas, "policy": self.policy.weights}
         saved = Saved(self.kind, fields, arrays).with_part("shared", shared)
         for index, (kind, own_fields, own_arrays) in enumerate(parts):
@@ -123,7 +133,7 @@ class CascadeScorer:
             known = networks[0].vocabulary if networks and "vocabulary" not in fields else None
             networks.append(NeuralScorer.from_saved(whole, vocabulary=known))
         policy = CascadePolicy(saved.arrays["alphas"], saved.arrays["policy"])
-        return cls(networks, policy, saved.fields["usual"])
+        return cls(networks, policy, saved.fields["usual"], saved.fields.get("ensemble", ()))
 
 
 def networks_of(scorer: Any) -> Sequence[NeuralScorer]:

@@ -63,7 +63,7 @@ class CascadeSearch:
         self._weights = scorer.policy.at(effort)
         self.searches = [
             AgendaSearch(grammar, replace(self.priority, scorer=network), device)
-            for network in (scorer if device == "cpu" else scorer.to(device)).networks
+            for network in (scorer if device == "cpu" else scorer.to(device)).levels
         ]
         self.space = self.searches[0].space
         for search in self.searches:

@@ -16,6 +16,7 @@ from ...corpus.trees import words_of
 from ...grammar import Grammar
 from ..priority import Priority
 from ..scorers.cascade import FEATURES, WORD_FEATURES, CascadePolicy, choose
+from ..scorers.ensemble import Ensemble
 from ..scorers.neural.scorer import NeuralScorer
 from ..search.agenda import AgendaSearch
 from ..search.cascade import parse_features, word_features
@@ -40,7 +41,10 @@ class Trials(NamedTuple):
 
 
 def try_networks(
-    grammar: Grammar, priority: Priority, networks: Sequence[NeuralScorer], trees: Sequence[Tree]
+    grammar: Grammar,
+    priority: Priority,
+    networks: Sequence[NeuralScorer | Ensemble],
+    trees: Sequence[Tree],
 ) -> Trials:
     sentences, punctuation = [words_of(tree) for tree in trees], grammar.conventions.punctuation
     counts, features, seen = [], [], word_features(sentences)

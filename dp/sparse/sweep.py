@@ -18,6 +18,8 @@ _SPANS_AT_ONCE = 1024
 
 
 class Derivation(NamedTuple):
+    """One tree, as its nodes and the rule that made each."""
+
     nodes: np.ndarray  # int32 (k, 3): symbol, start and end, in pre-order
     # int32 (k,): -1 for a word, else the row among the binary rules followed by the unary ones
     rules: np.ndarray

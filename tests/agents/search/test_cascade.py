@@ -7,6 +7,7 @@ from random_networks import GRAMMAR, SENTENCES, TREES, random_network
 
 from parsegym import InputError, Parser
 from parsegym.agents.scorers.cascade import FEATURES, CascadePolicy, CascadeScorer
+from parsegym.agents.scorers.ensemble import Ensemble
 from parsegym.agents.search.cascade import CascadeSearch
 from parsegym.agents.training.cascade import Trials, fit_policy, replay, try_networks
 from parsegym.agents.training.pretraining import pretrain
@@ -97,6 +98,29 @@ def test_it_is_saved_with_one_copy_of_the_embeddings(parser, tmp_path):
         assert twin.analyse(WORDS) == parser.analyse(WORDS)
     names = parser.priority.scorer.to_saved().arrays
     assert [name for name in names if name.endswith("embedding")] == ["shared/encoder.embedding"]
+
+
+def test_an_ensemble_scores_each_span_as_the_mean_of_its_networks():
+    def phrase_scores(scorer):
+        t = scorer.tables(WORDS[:1])
+        return np.maximum(t.left[0] + t.right[3], 0) @ t.output + t.width[3, : t.output.shape[1]]
+
+    mean = Ensemble(NETWORKS[1:])
+    for scores in (phrase_scores, lambda scorer: scorer.tables(WORDS).begin):
+        want = (scores(NETWORKS[1]) + scores(NETWORKS[2])) / 2
+        assert np.allclose(scores(mean), want, atol=1e-5)
+        assert not np.allclose(scores(NETWORKS[1]), want, atol=1e-2)
+
+
+def test_the_last_level_may_be_an_ensemble_and_is_saved(tmp_path):
+    weights = np.zeros((7, 4, 4, len(FEATURES)))
+    weights[:, 0, 3, 0] = 1
+    scorer = CascadeScorer(NETWORKS, CascadePolicy(np.ones(7), weights), 1, [1, 2])
+    Parser(GRAMMAR, replace(PRIORITY, scorer=scorer)).save(tmp_path / "model")
+    want = Parser(GRAMMAR, replace(PRIORITY, scorer=Ensemble(NETWORKS[1:]))).analyse(WORDS)
+    assert Parser.load(tmp_path / "model").analyse(WORDS) == want != alone(2).analyse(WORDS)
+    with pytest.raises(InputError, match="names network 3"):
+        replace(scorer, ensemble=[1, 3])
 
 
 def test_a_policy_for_other_networks_is_refused(parser):
