@@ -3,7 +3,7 @@
 python benchmarks/assemble_english.py
 
 It rounds the students to 8 bits, opens the lexicon, and then trains the agenda's priority and
-the cascade's policy on sentences that no student has seen.
+the cascade's policy, and calibrates the confidences, on sentences that no student has seen.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from parsegym.envs import Reward
 from parsegym.grammar import Grammar
 from parsegym.grammar.lexicon import Lexicon
 
-STUDENTS, USUAL = ("small", "medium", "large"), 1
+STUDENTS, USUAL, ENSEMBLE = ("small", "medium", "large"), 1, [1, 2]
 POP_ALPHA, EPOCHS = 0.003, 6
 # For each effort, the brackets that a million multiply-adds must mend to be worth doing.
 ALPHAS = [3e-2, 1e-2, 6e-3, 3e-3, 1.5e-3, 7e-4, 1e-4]
@@ -121,12 +121,13 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--work", type=Path, default=Path("out/english"))
     flags.add_argument("--out", type=Path, default=Path("out/english/cascade.model"))
+    flags.add_argument("--suffix", default="model", help="`latest` takes unfinished students")
     options = flags.parse_args()
-    students = [Parser.load(options.work / f"{name}.model") for name in STUDENTS]
+    students = [Parser.load(options.work / f"{name}.{options.suffix}") for name in STUDENTS]
     grammar = with_open_lexicon(students[0].grammar())
     networks = [student.priority.scorer.quantized() for student in students]
-    blank = np.zeros((len(EFFORTS), len(networks), len(networks), len(FEATURES)))
-    scorer = CascadeScorer(networks, CascadePolicy(np.array(ALPHAS), blank), USUAL)
+    blank = np.zeros((len(EFFORTS), len(networks) + 1, len(networks) + 1, len(FEATURES)))
+    scorer = CascadeScorer(networks, CascadePolicy(np.array(ALPHAS), blank), USUAL, ENSEMBLE)
     priority = replace(students[USUAL].priority, scorer=scorer)
 
     gold = load_treebank(options.work / "held_out.ptb", LONGEST)
@@ -136,16 +137,16 @@ def main() -> None:
         lambda: trained_priority(grammar, priority, gold + dev).weights,
     )
     priority = replace(priority, weights=weights)
-    trees = gold + dev + load_treebank(options.work / "held_out_text.ptb", LONGEST)[::2]
+    trees = gold + dev
     trials = remembered(
-        options.work / "trials.pickle", lambda: try_networks(grammar, priority, networks, trees)
+        options.work / "trials.pickle", lambda: try_networks(grammar, priority, scorer.levels, trees)
     )
     policy = fit_policy(trials, ALPHAS)
     describe(trials, policy)
 
     origin = {"treebank": "craft:train and masc:train", "alpha": POP_ALPHA, "trees": len(trees)}
     priority = replace(priority, scorer=replace(scorer, policy=policy), origin=origin)
-    Parser(grammar, priority).save(options.out)
+    Parser(grammar, priority).calibrated(plain_treebank("masc:dev") + gold).save(options.out)
     print(f"Saved {options.out}: {options.out.stat().st_size / 1e6:.2f} MB")
 
 

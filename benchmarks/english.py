@@ -8,7 +8,6 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 from english_data import PROBES, plain_penn
 from shared import measure, trees
@@ -72,10 +71,8 @@ def everyday(english: Parser) -> None:
 
 
 def speed(english: Parser) -> None:
-    rounded = replace(english.priority, scorer=english.priority.scorer.quantized())
     rivals = {f"effort {e}": english.with_search("learned", effort=e) for e in (0, -3, 3)}
     rivals["span-cky"] = english.with_search("span-cky")
-    rivals["in 8 bits"] = Parser(english.grammar(), rounded)
     for name, parser in rivals.items():
         found = measure(parser, trees("craft:dev", 40))
         pops, rate = found.pops / found.words, found.words / found.seconds
@@ -106,4 +103,6 @@ if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parts = {part.__name__: part for part in (accuracy, everyday, speed, tuning)}
     options.add_argument("what", choices=parts)
-    parts[options.parse_args().what](Parser.load("english"))
+    options.add_argument("--model", default="english")
+    chosen = options.parse_args()
+    parts[chosen.what](Parser.load(chosen.model))

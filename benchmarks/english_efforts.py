@@ -63,7 +63,7 @@ def released(worker: subprocess.Popen) -> System:
 
 def one_network(model: str, index: int) -> Parser:
     parser = Parser.load(model)
-    priority = replace(parser.priority, scorer=parser.priority.scorer.networks[index])
+    priority = replace(parser.priority, scorer=parser.priority.scorer.levels[index])
     return Parser(parser.grammar(), priority)
 
 
@@ -106,7 +106,7 @@ def choice_by_length(
         table = np.column_stack([rows, spent * lengths / lengths.sum()])[order]
         totals.append(np.vstack([np.zeros(3), table.cumsum(0)])[cuts])
     best, (low, high) = f1(counts[0]), np.triu_indices(len(cuts))
-    for short, middle, long in permutations(totals):
+    for short, middle, long in permutations(totals, 3):
         mixes = short[low] + middle[high] - middle[low] + long[-1] - long[high]
         mixes = mixes[mixes[:, 2] <= allowed]
         best = (100 * mixes[:, 0] / mixes[:, 1]).max(initial=best)
@@ -115,7 +115,7 @@ def choice_by_length(
 
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    flags.add_argument("--model", default="out/english/cascade.model")
+    flags.add_argument("--model", default="english")
     flags.add_argument("--split", default="test")
     flags.add_argument("--every", type=int, default=1, help="take one sentence in so many")
     flags.add_argument("--efforts", type=float, nargs="+", default=range(-3, 4))
@@ -128,8 +128,8 @@ def main() -> None:
         for effort in options.efforts
     }
     alone = {
-        f"The {size} network alone": in_process(one_network(options.model, index))
-        for index, size in enumerate(("small", "medium", "large"))
+        f"The {level} alone": in_process(one_network(options.model, index))
+        for index, level in enumerate(("small network", "medium one", "large one", "ensemble"))
     }
     path = os.pathsep.join(filter(None, [str(checked_out(RELEASE)), os.environ.get("PYTHONPATH")]))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

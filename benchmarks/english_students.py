@@ -43,7 +43,7 @@ def label_chunks(teacher: Parser, folder: Path) -> None:
         if not claim(file.with_suffix(".labelling")):
             continue
         encoder.pretrained = StoredVectors([file])
-        sentences = IndexedSentences.of([line.split() for line in lines_of(file)])
+        sentences = IndexedSentences.of([line.split(" ") for line in lines_of(file)])
         forms, form_of = np.unique([describe(w)[0] for w in sentences.types], return_inverse=True)
         sums, parts = torch.zeros(len(forms), encoder.embedding.shape[1]), []
         for chosen in np.array_split(np.arange(len(sentences)), len(sentences.ids) // 1500 + 1):

@@ -86,7 +86,7 @@ def reading_from(folder: Path, encoder: LstmEncoder) -> Iterator[None]:
     The mean is three quarters of a vector's square, so dropout on it would drown the rest.
     """
     real, stored = encoder.pretrained, StoredVectors(sorted(folder.glob("*.txt")))
-    stored.centre = stored([line.split() for line in list(stored.rows)[::50]]).mean(0)
+    stored.centre = stored([line.split(" ") for line in list(stored.rows)[::50]]).mean(0)
     encoder.pretrained = stored
     yield
     encoder.pretrained, first = real, encoder.layers[0]
