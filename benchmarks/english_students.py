@@ -16,6 +16,7 @@ from parsegym.agents.scorers.neural.examples import IndexedSentences, Targets
 from parsegym.agents.scorers.neural.fitting import Schedule
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
 from parsegym.agents.scorers.neural.settings import ScorerSettings
+from parsegym.agents.scorers.neural.storage import EMBEDDING
 from parsegym.agents.scorers.neural.words import FeatureVocabulary, describe
 from parsegym.agents.training.neural import students
 from parsegym.agents.training.pretraining import pretrain
@@ -177,6 +178,7 @@ def train_students(
 
     def save(suffix: str) -> None:
         say(f"steps: {steps[:]}")
+        shared = {EMBEDDING: made[0].weights()[EMBEDDING]}  # it may be changing meanwhile
         for core, names in enumerate(CORES):
             for name in names:
                 origin = {
@@ -185,7 +187,7 @@ def train_students(
                     "steps": steps[core],
                 }
                 fields = learners[name].fields | {"origin": origin | vars(STUDENTS[name])}
-                scorer = NeuralScorer(fields, learners[name].weights(), None, vocabulary)
+                scorer = NeuralScorer(fields, learners[name].weights() | shared, None, vocabulary)
                 Parser(grammar, pretrain(grammar, scorer, None, [], 0)).save(
                     work / f"{name}.{suffix}"
                 )

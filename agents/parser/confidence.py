@@ -200,7 +200,7 @@ class RankedConfidences(Confidences):
         if not others:
             return {0: first}
         totals = np.array(
-            [one.logprob if one.scores is None else one.scores.sum() for one in trees]
+            [one.logprob if one.scores is None else one.scores.sum() for one in trees], np.float64
         )
         odds = np.exp(np.maximum(np.minimum.accumulate(totals)[1:] - totals[0], -80.0))
         shares = (odds * min(first.tree, (1 - first.tree) / odds.sum())).tolist()
