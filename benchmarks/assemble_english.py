@@ -1,4 +1,4 @@
-"""Make a cascade from what build_english.py leaves in --work.
+"""Make the bundled cascade from what build_english.py leaves in --work.
 
 python benchmarks/assemble_english.py
 
@@ -7,7 +7,6 @@ the cascade's policy, and calibrates the confidences, on sentences that no stude
 """
 
 import argparse
-import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from parsegym.agents.search.agenda import AgendaSearch
 from parsegym.agents.training.cascade import Trials, fit_policy, replay, try_networks
 from parsegym.agents.training.dataset import Dataset, Example
 from parsegym.agents.training.policy_gradient import train_epoch
+from parsegym.core.saving import BUNDLED
 from parsegym.corpus.trees import collector_paused, load_treebank
 from parsegym.engine.weights import weight_vector
 from parsegym.envs import Reward
@@ -111,16 +111,10 @@ def describe(trials: Trials, policy: CascadePolicy) -> None:
         )
 
 
-def remembered(path: Path, make):
-    if not path.exists():
-        path.write_bytes(pickle.dumps(make()))
-    return pickle.loads(path.read_bytes())
-
-
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--work", type=Path, default=Path("out/english"))
-    flags.add_argument("--out", type=Path, default=Path("out/english/cascade.model"))
+    flags.add_argument("--out", type=Path, default=BUNDLED["english"])
     flags.add_argument("--suffix", default="model", help="`latest` takes unfinished students")
     options = flags.parse_args()
     students = [Parser.load(options.work / f"{name}.{options.suffix}") for name in STUDENTS]
@@ -132,15 +126,9 @@ def main() -> None:
 
     gold = load_treebank(options.work / "held_out.ptb", LONGEST)
     dev = plain_treebank("craft:dev", LONGEST) + plain_treebank("masc:dev", LONGEST)
-    weights = remembered(
-        options.work / "priority.pickle",
-        lambda: trained_priority(grammar, priority, gold + dev).weights,
-    )
-    priority = replace(priority, weights=weights)
     trees = gold + dev
-    trials = remembered(
-        options.work / "trials.pickle", lambda: try_networks(grammar, priority, scorer.levels, trees)
-    )
+    priority = replace(priority, weights=trained_priority(grammar, priority, trees).weights)
+    trials = try_networks(grammar, priority, scorer.levels, trees)
     policy = fit_policy(trials, ALPHAS)
     describe(trials, policy)
 

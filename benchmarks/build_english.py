@@ -2,13 +2,16 @@
 
 python benchmarks/build_english.py --text FOLDER
 
-FOLDER has unlabelled text: one GENRE.txt.xz a genre, with one tokenized sentence a line. A stage
-is skipped while its result is in --work. Two copies of this script, given --stages, can share the
-work of a stage that reads or labels. Afterwards, assemble_english.py makes the model.
+FOLDER has unlabelled text: one GENRE.txt.xz a genre, with one tokenized sentence a line.
+--work needs 25 GB. A second run keeps a finished teacher, and each chunk of vectors or labels.
+Afterwards, assemble_english.py makes the model.
 """
 
 import argparse
+import re
 import time
+from collections.abc import Callable, Sequence
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +34,7 @@ from parsegym.grammar import Grammar, induce
 
 ENCODER, ENCODER_LAYERS = "FacebookAI/roberta-base", 6
 TEACHER = ScorerSettings(320, 256, 2, span_hidden=256, tune_pretrained=False, batch_words=2500)
+SPLITS = "train", "dev", "test"
 LONGEST, LONGEST_TEXT = 100, 50
 # Thousands of words to label.
 QUOTAS = {"science": 800, "encyclopedia": 380, "news": 190, "howto": 200, "fiction": 450}
@@ -102,13 +106,19 @@ def remix(work: Path) -> IndexedSentences:
     return one_after_another(made, remixer.types)
 
 
+def letters(words: Sequence[str]) -> str:
+    return re.sub(r"-[LR][RSC]B-|[\W_]", "", "".join(words)).lower()
+
+
 def prepare_text(options: argparse.Namespace) -> None:
     """All the real text, for the vocabulary; and what the teacher is to label, shuffled."""
     rng, real, chosen = np.random.default_rng(0), [], list(remix(options.work))
+    # GUM measures other genres, and shares a textbook with the text.
+    gum = {letters(t.leaves()) for part in SPLITS for t in load_treebank(f"gum:{part}")}
     for genre, quota in QUOTAS.items():
         split_share = 0.85 if genre == "science" else 0.5
         text = read_text(options.text / f"{genre}.txt.xz", split_share, options.limit)
-        real += text
+        real += (text := [words for words in text if letters(words) not in gum])
         text = [text[k] for k in rng.permutation(len(text)) if len(text[k]) <= LONGEST_TEXT]
         chosen += text[: np.searchsorted(np.cumsum([*map(len, text)]), 1000 * quota)]
     usable = np.flatnonzero(~near_probes(chosen) & (np.array([*map(len, chosen)]) <= LONGEST_TEXT))
@@ -159,16 +169,22 @@ def teach(options: argparse.Namespace) -> None:
     train_students(teacher, labelled, real, options.seconds, work, say)
 
 
-STAGES = {
-    "trees": (prepare_trees, "xbar.grammar"),
-    "text": (prepare_text, "to_label.txt"),
-    "encoder": (fetch_encoder, "encoder"),
-    "read-gold": (read_gold, "teacher.model"),
-    "teacher": (train_teacher, "teacher.model"),
-    "read-text": (read_unlabelled, "large.model"),
-    "labels": (label_text, "large.model"),
-    "students": (teach, "large.model"),
-}
+def in_parallel(options: argparse.Namespace, *lanes: Sequence[Callable]) -> None:
+    """A process for each lane, which runs its stages in turn."""
+
+    def run(stages: Sequence[Callable]) -> None:
+        for stage in stages:
+            with collector_paused():
+                stage(options)
+            say(f"{stage.__name__}: done")
+
+    workers = [get_context("fork").Process(target=run, args=[lane]) for lane in lanes]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if any(worker.exitcode for worker in workers):
+        raise SystemExit("A stage failed.")
 
 
 def main() -> None:
@@ -178,17 +194,20 @@ def main() -> None:
     flags.add_argument("--teacher-seconds", type=float, default=1560)
     flags.add_argument("--seconds", type=float, default=3600, help="for the students")
     flags.add_argument("--limit", type=int, help="sentences from each source, for a trial")
-    flags.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
     options = flags.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
+    work = options.work
+    work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    for name in options.stages:
-        run, result = STAGES[name]
-        if not (options.work / result).exists():
-            with collector_paused():
-                run(options)
-            say(f"{name}: done")
+    for claimed in work.rglob("*.claimed"):
+        claimed.unlink()
+    if not (work / "teacher.model").exists():
+        in_parallel(options, [prepare_trees, prepare_text], [fetch_encoder])
+        in_parallel(options, [read_gold], [read_gold])
+        in_parallel(options, [train_teacher, read_unlabelled], [read_unlabelled])
+    in_parallel(options, [read_unlabelled], [read_unlabelled])
+    in_parallel(options, [label_text], [label_text])
+    in_parallel(options, [teach])
 
 
 if __name__ == "__main__":

@@ -61,10 +61,10 @@ def released(worker: subprocess.Popen) -> System:
     return parse
 
 
-def one_network(model: str, index: int) -> Parser:
+def one_network(model: str, index: int, effort: float = 0) -> Parser:
     parser = Parser.load(model)
     priority = replace(parser.priority, scorer=parser.priority.scorer.levels[index])
-    return Parser(parser.grammar(), priority)
+    return Parser(parser.grammar(), priority, effort=effort)
 
 
 def run(systems: dict[str, System], golds: list) -> tuple[dict, dict]:
@@ -127,15 +127,23 @@ def main() -> None:
         f"Effort {effort:g}": in_process(Parser.load(options.model, effort=effort))
         for effort in options.efforts
     }
+    # Above effort 0 the cascade prunes less, and so must what it is compared with.
     alone = {
-        f"The {level} alone": in_process(one_network(options.model, index))
-        for index, level in enumerate(("small network", "medium one", "large one", "ensemble"))
+        patience: {
+            f"{level.title()} alone, at effort {patience:g}": in_process(
+                one_network(options.model, index, patience)
+            )
+            for index, level in enumerate(("small", "medium", "large", "ensemble"))
+        }
+        for patience in sorted({0, *(max(0, effort) for effort in options.efforts)})
     }
     path = os.pathsep.join(filter(None, [str(checked_out(RELEASE)), os.environ.get("PYTHONPATH")]))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command, environment = [sys.executable, "-c", WORKER], os.environ | {"PYTHONPATH": path}
     with subprocess.Popen(command, env=environment, **pipes) as worker:
-        systems = {"The first release": released(worker)} | efforts | alone
+        systems = {"The first release": released(worker)} | efforts
+        for some in alone.values():
+            systems |= some
         run(systems, plain_treebank("sample:dev"))  # loads the compiled code
         gc.freeze()
         results = {name: run(systems, trees) for name, trees in golds.items()}
@@ -152,10 +160,13 @@ def main() -> None:
     print("\n| Both treebanks, at equal time | Learned | Random | By length |")
     counts = {s: np.vstack([found[s] for found, _ in results.values()]) for s in systems}
     seconds = {s: sum(spent[s] for _, spent in results.values()) for s in systems}
-    single = [counts[s] for s in alone], [seconds[s] for s in alone]
-    for system in efforts:
-        by_chance = random_choice(*single, seconds[system])
-        by_length = choice_by_length(*single, seconds[system], np.hstack([*lengths.values()]))
+    for effort, system in zip(options.efforts, efforts, strict=True):
+        rivals = [
+            ([counts[s] for s in some], [seconds[s] for s in some], seconds[system])
+            for some in (alone[0], alone[max(0, effort)])
+        ]
+        by_chance = max(random_choice(*each) for each in rivals)
+        by_length = max(choice_by_length(*each, np.hstack([*lengths.values()])) for each in rivals)
         print(f"| {system} | {f1(counts[system]):.2f} | {by_chance:.2f} | {by_length:.2f} |")
 
 

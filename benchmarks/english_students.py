@@ -20,6 +20,7 @@ from parsegym.agents.scorers.neural.storage import EMBEDDING
 from parsegym.agents.scorers.neural.words import FeatureVocabulary, describe
 from parsegym.agents.training.neural import students
 from parsegym.agents.training.pretraining import pretrain
+from parsegym.core.saving import atomic_write
 
 SHARED = ScorerSettings(lr_scale=0.8, batch_words=3000, least_hidden=0.04)
 STUDENTS = {
@@ -41,7 +42,7 @@ def label_chunks(teacher: Parser, folder: Path) -> None:
     encoder, inputs = network.encoder, []
     encoder.layers[0].register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
     for file in sorted(folder.rglob("*.txt")):
-        if not claim(file.with_suffix(".labelling")):
+        if not claim(file.with_suffix(".npz")):
             continue
         encoder.pretrained = StoredVectors([file])
         sentences = IndexedSentences.of([line.split(" ") for line in lines_of(file)])
@@ -54,7 +55,8 @@ def label_chunks(teacher: Parser, folder: Path) -> None:
             sums.index_add_(0, rows, inputs.pop())
         uses = np.bincount(form_of[sentences.ids])
         targets = Targets.joined(parts)._asdict()
-        np.savez(file.with_suffix(".npz"), forms=forms, sums=sums.numpy(), uses=uses, **targets)
+        with atomic_write(file.with_suffix(".npz")) as stream:
+            np.savez(stream, forms=forms, sums=sums.numpy(), uses=uses, **targets)
 
 
 def halfway(one: Targets, other: Targets) -> Targets:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from parsegym.agents.scorers.neural.encoder import LstmEncoder
 from parsegym.agents.scorers.neural.examples import IndexedSentences
 from parsegym.agents.scorers.neural.pretrained import TransformerEncoder
+from parsegym.core.saving import atomic_write
 from parsegym.corpus.trees import Sentences
 from parsegym.nn.int8 import quantize_linears
 
@@ -28,13 +29,13 @@ def save_lower_layers(name: str, layers: int, folder: Path) -> None:
     AutoTokenizer.from_pretrained(name).save_pretrained(folder)
 
 
-def claim(marker: Path) -> bool:
-    """Whether this process is the first to begin a chunk."""
+def claim(result: Path) -> bool:
+    """Whether a file is still to be made, and this process is the first to begin it."""
     try:
-        marker.touch(exist_ok=False)
+        Path(f"{result}.claimed").touch(exist_ok=False)
     except FileExistsError:
         return False
-    return True
+    return not result.exists()
 
 
 def int8_encoder(encoder: TransformerEncoder, sentences: IndexedSentences) -> TransformerEncoder:
@@ -50,10 +51,11 @@ def write_vectors(encoder: Path, sentences: IndexedSentences, folder: Path) -> N
     folder.mkdir(parents=True, exist_ok=True)
     cuts = np.flatnonzero(np.diff(sentences.offsets[1:] // _CHUNK_WORDS)) + 1
     for index, chunk in enumerate(np.split(np.arange(len(sentences)), cuts)):
-        if claim(folder / f"{index}.begun"):
+        if claim(folder / f"{index}.txt"):
             some = sentences.take(chunk)
             np.save(folder / f"{index}.npy", reader(some).half().numpy())
-            (folder / f"{index}.txt").write_text("".join(f"{' '.join(w)}\n" for w in some), "utf-8")
+            with atomic_write(folder / f"{index}.txt") as stream:
+                stream.write("".join(f"{' '.join(words)}\n" for words in some).encode())
 
 
 def lines_of(file: Path) -> list[str]:

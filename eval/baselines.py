@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..agents import Parser
+from ..agents.scorers.cascade import EFFORTS, CascadeScorer
 from ..core import InputError
 from ..grammar import Grammar
 
@@ -61,4 +62,7 @@ def baseline(system: Any, search: str) -> Any:
     if search not in KNOBS:
         return parser.with_search(search)
     knob, values = KNOBS[search]
+    scorer = None if parser.priority is None else parser.priority.scorer
+    if search == "learned" and isinstance(scorer, CascadeScorer):
+        values = tuple(EFFORTS.tolist())
     return [parser.with_search(search, **{knob: value}) for value in values]

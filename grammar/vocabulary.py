@@ -45,6 +45,13 @@ def class_chain(word: str, usual_tag: Mapping[str, int]) -> list[str]:
     return [ANY_WORD, shape, *(f"{shape} {lower[-length:]}" for length in lengths)]
 
 
+def wider_classes(name: str) -> list[str]:
+    """A class, and then the rest of its chain, from the narrowest to the widest."""
+    shape, _, suffix = name.partition(" ")
+    shorter = [f"{shape} {suffix[start:]}" for start in range(1, len(suffix))]
+    return [name, *shorter, shape.partition("=")[0], ANY_WORD]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Vocabulary:
     """Entries are the known words and then the classes, of which the first is `ANY_WORD`."""

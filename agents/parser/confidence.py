@@ -21,7 +21,7 @@ from ..scorers.base import SpanScorer
 Span = tuple[str, int, int]
 _CHUNK = 256  # trees to work out at once, where their scores are at hand
 _SUREST = 14.0  # log-odds
-_RIDGE = 2.0  # towards the model's own probabilities, which matters only with few trees
+_RIDGE = 2.0  # towards the model's present calibration, which matters only with few trees
 
 
 class Confidence(NamedTuple):
@@ -90,13 +90,14 @@ class Features:
             for tree, rows in zip(trees.tolist(), self.rows, strict=True)
         ]
 
-    def fit(self, golds: Sequence[set[Span]]) -> Calibration:
+    def fit(self, golds: Sequence[set[Span]], prior: Calibration) -> Calibration:
+        """With few trees, it stays near `prior`."""
         found = [self.spans[rows] for rows in self.rows]
         right = [span in gold for own, gold in zip(found, golds, strict=True) for span in own]
         exact = [set(own) == gold for own, gold in zip(found, golds, strict=True)]
-        phrase = _regress(self.of_phrases(), np.array(right), Calibration().phrase)
+        phrase = _regress(self.of_phrases(), np.array(right), prior.phrase)
         of_trees = self.of_trees(_predict(self.of_phrases(), phrase))
-        return Calibration(phrase, _regress(of_trees, np.array(exact), Calibration().tree))
+        return Calibration(phrase, _regress(of_trees, np.array(exact), prior.tree))
 
 
 def _predict(features: np.ndarray, weights: Sequence[float]) -> np.ndarray:

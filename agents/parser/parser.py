@@ -231,7 +231,8 @@ class Parser(ParserI):
         if features is None:
             raise InputError("none of the treebank's sentences could be parsed")
         spans = [{(one.label, one.start, one.end) for one in golds[k].phrases} for k in scored]
-        return copy.copy(self)._adopt(self._model._replace(calibration=features.fit(spans)))
+        calibration = features.fit(spans, self._model.calibration)
+        return copy.copy(self)._adopt(self._model._replace(calibration=calibration))
 
     def with_function_tags(self, treebank: Treebank) -> "Parser":
         """A copy that has learned a treebank's function tags, and gives labels such as NP-SBJ."""

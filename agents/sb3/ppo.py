@@ -1,5 +1,6 @@
 """Training a parser with MaskablePPO."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
@@ -59,6 +60,8 @@ def train_ppo(
     steps, reward = whole("steps", steps, 1, 2**62), choose_reward(alpha, reward)
     progress = progress or (lambda *_: None)
     grammar, given = load_model(model)
+    if given is not None and given.scorer is not None:
+        warnings.warn("PPO keeps only the model's grammar, and drops its scorer", stacklevel=2)
     trees = load_treebank(treebank, _MAX_LENGTH, conventions=grammar.conventions)
     parts = split(len(trees))
     held_out = [trees[k] for k in parts.dev[:: 1 + len(parts.dev) // _HELD_OUT]]

@@ -11,7 +11,7 @@ from ...engine.chart import Decoded
 from ...engine.constraints import Brackets
 from ...grammar import Grammar
 from ..priority import Priority
-from ..scorers.cascade import CascadeScorer, choose
+from ..scorers.cascade import EFFORTS, CascadeScorer, choose
 from .agenda import AgendaSearch
 
 
@@ -58,8 +58,11 @@ class CascadeSearch:
         device: str = "cpu",
     ) -> None:
         # Below 0, a smaller network saves far more for each mistake than tighter pruning does.
-        patient = priority.with_effort(effort)
-        self.grammar, self.priority = grammar, patient if effort > 0 else priority
+        patience = effort - float(np.clip(effort, EFFORTS[0], 0))
+        self.grammar, self.priority = (
+            grammar,
+            priority.with_effort(patience) if patience else priority,
+        )
         self._weights = scorer.policy.at(effort)
         self.searches = [
             AgendaSearch(grammar, replace(self.priority, scorer=network), device)

@@ -125,6 +125,11 @@ def plan_start(
     can_go_on = encoder is None and (bounds is None or kind == "neural")
     can_go_on = can_go_on and not (is_ucs and kind in _SCORER_EPOCHS)
     base = given if given is not None and given.kind == kind and can_go_on else None
+    if base is None and given is not None and given.kind == kind == "neural":
+        cause = "the start 'ucs'" if encoder is None else "an encoder"
+        warnings.warn(
+            f"training keeps only the model's grammar, as {cause} needs a new network", stacklevel=3
+        )
     if base is not None and kind == "neural":
         epochs = _FINE_TUNING_EPOCHS if epochs is None else epochs
     elif epochs == 0:

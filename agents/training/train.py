@@ -26,6 +26,8 @@ from .splits import split_trees
 from .start import plan_start
 from .state import Epochs, open_checkpoints
 
+_FEW_TREES = 50  # to fit a calibration that is better than a model's own
+
 
 def train(
     treebank: Treebank,
@@ -70,13 +72,14 @@ def train(
 
     Returns:
         The parser of the epoch with the best held-out reward. If training made it worse, a
-        warning says so. With a span scorer, its confidence is calibrated on the held-out trees.
+        warning says so. With a span scorer, its confidence is calibrated on the held-out trees,
+        unless they are under 50 and it goes on from a model that is calibrated already.
     """
     settings, progress = settings or TrainingSettings(), progress or (lambda *_: None)
     if seed < 0:
         raise InputError(f"seed is {seed}, but must be 0 or more")
     reward = choose_reward(alpha, reward)
-    known, given, _, function_tagger = open_model(model)
+    known, given, calibration, function_tagger = open_model(model)
     start = plan_start(given, priority, features, bounds, encoder, settings)
     if device != "cpu" and start.kind != "neural":
         warnings.warn(f"device={device!r} has no effect, as only a network uses it", stacklevel=2)
@@ -127,7 +130,10 @@ def train(
                 found = monitor.evaluate(current, "policy", number, delta)
             state.add(current, Epoch(number, delta, found.reward, found.pops, found.pushes))
     best = state.result()
-    parser = Parser.load(Model(grammar, best, function_tagger=function_tagger))
+    model = Model(grammar, best, function_tagger=function_tagger)
+    if start.base is not None and calibration != model.calibration and len(dev) < _FEW_TREES:
+        return Parser.load(model._replace(calibration=calibration))
+    parser = Parser.load(model)
     return parser if best.scorer is None else parser.calibrated(dev)
 
 

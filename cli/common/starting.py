@@ -19,7 +19,12 @@ def own_process() -> None:
     global _owns_process
     _owns_process = True
     gc.set_threshold(100_000)  # imports and the compiler make many objects, and little garbage
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # whose bindings would list every object left as a leak
+        gc.freeze()
 
 
 def with_quick_start(command: Command) -> Command:

@@ -1,15 +1,21 @@
 """Adding more trees, with their new labels, rules and words, to an X-bar grammar."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from nltk import Tree
 
 from ..binarization import binarize_treebank, label_ids, name_labels
+from ..lexicon import Lexicon
 from ..pcfg import Grammar
+from ..vocabulary import wider_classes
 from .emissions import WORD_BACKOFF, build_lexicon, count_word_tags
 from .markov import treebank_grammar
+
+_OLD_SHARE = 0.01
 
 
 def xbar_of(grammar: Grammar) -> Grammar | None:
@@ -40,6 +46,45 @@ def _tagged_words(xbar: Grammar) -> tuple[list[str], np.ndarray]:
     counts = (share * (frequency + WORD_BACKOFF) + WORD_BACKOFF / 2).astype(np.int64)
     counts = np.maximum(counts, tag == lexicon.best_tag[word])
     return [words[k] for k in word.repeat(counts).tolist()], tag.repeat(counts)
+
+
+def _with_old_tags(new: Lexicon, old: Lexicon, new_label: np.ndarray) -> Lexicon:
+    """Every word keeps the tags that it had. Counts alone would lose those that were guessed."""
+    known = new.vocabulary
+    renamed = [
+        re.sub(r"^(\S*=)(\d+)$", lambda found: f"{found[1]}{new_label[int(found[2])]}", name)
+        for name in old.vocabulary.classes
+    ]
+    classes = list(dict.fromkeys([*known.classes, *renamed]))
+
+    def nearest(names: list[str], first: int) -> list[int]:
+        entries = {name: entry for entry, name in enumerate(names, first)}
+        return [next(entries[c] for c in wider_classes(name) if c in entries) for name in classes]
+
+    own = new.axioms(
+        np.append(np.arange(len(known.words)), nearest(known.classes, len(known.words)))
+    )
+    former = old.axioms(
+        np.append(old.encode(known.words), nearest(renamed, len(old.vocabulary.words)))
+    )
+    unigram = np.append(known.unigram, former.unigram[len(known) :])
+    best_tag = np.append(known.best_tag, new_label[former.best_tag[len(known) :]])
+    rules, masses = [], []
+    for part, tags, share in (
+        (own, own.symbols, 1),
+        (former, new_label[former.symbols], _OLD_SHARE),
+    ):
+        entries = np.repeat(np.arange(len(unigram)), np.diff(part.offsets))
+        rules.append(tags.astype(np.int64) * len(unigram) + entries)
+        masses.append(share * np.exp(part.logp + (unigram - part.unigram)[entries]))
+    distinct, which = np.unique(np.concatenate(rules), return_inverse=True)
+    (tags, entries), mass = (
+        np.divmod(distinct, len(unigram)),
+        np.bincount(which, np.concatenate(masses)),
+    )
+    mass *= np.bincount(new.symbols, np.exp(new.logp))[tags] / np.bincount(tags, mass)[tags]
+    vocabulary = replace(known, classes=classes, unigram=unigram, best_tag=best_tag)
+    return Lexicon.from_rules(vocabulary, entries, tags, np.log(mass))
 
 
 def extend(xbar: Grammar, trees: Sequence[Tree]) -> Grammar:
@@ -78,6 +123,7 @@ def extend(xbar: Grammar, trees: Sequence[Tree]) -> Grammar:
     every_tag = np.concatenate([maps[0][old_tags], maps[1][tags]])
     pairs = count_word_tags(old_words + treebank.words, every_tag, size)
     shares = np.ones((len(pairs.tag), 1))
+    lexicon = build_lexicon(pairs, shares, np.arange(size + 1), lexical / counts)
     origin: dict[str, Any] = xbar.origin | {"trees": xbar.origin["trees"] + len(trees)}
     origin["words"] = xbar.origin.get("words", 0) + len(treebank.words)
     return Grammar(
@@ -89,7 +135,7 @@ def extend(xbar: Grammar, trees: Sequence[Tree]) -> Grammar:
         int(maps[0][xbar.start]),
         *binary,
         *unary,
-        build_lexicon(pairs, shares, np.arange(size + 1), lexical / counts),
+        _with_old_tags(lexicon, xbar.lexicon, maps[0]),
         counts,
         beside[0],
         beside[1],

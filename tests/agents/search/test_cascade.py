@@ -60,6 +60,12 @@ def test_effort_chooses_the_network(parser, effort, network):
     assert set(route(parser, effort)) == {network}
 
 
+def test_below_the_lowest_effort_the_agenda_prunes_more(parser):
+    low, lower = (parser.with_search("learned", effort=e).analyse(WORDS) for e in (-3, -5))
+    assert low == alone(0).analyse(WORDS)
+    assert lower == alone(0).with_search("learned", effort=-2).analyse(WORDS) != low
+
+
 def test_no_result_depends_on_the_batch(parser):
     assert [parser.analyse([words])[0] for words in WORDS] == parser.analyse(WORDS)
 

@@ -10,6 +10,7 @@ from random_grammars import derivations, random_pcfg, random_sentences, tree_log
 from parsegym import InputError, Parser
 from parsegym.corpus import format_tree
 from parsegym.corpus.brackets import match
+from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar, induce
 
 
@@ -63,13 +64,14 @@ def test_a_latent_grammar_gives_trees_and_not_derivations(sample_dev):
         assert all(a.logprob >= b.logprob - 1e-4 for a, b in pairwise(found))
 
 
-def test_the_bundled_models_other_trees_hold_better_ones(sample_dev):
-    english, sentences = Parser.load(), [tree.leaves() for tree in sample_dev]
+def test_the_bundled_models_other_trees_hold_better_ones(corpora):
+    golds = [tree for tree in load_treebank("masc:dev", 25)[::10] if len(tree.leaves()) > 8]
+    english, sentences = Parser.load(), [tree.leaves() for tree in golds]
     lists = english.kbest_sents(sentences, 10)
     assert [found[0] for found in lists] == english.analyse(sentences)
     assert texts(english.kbest(sentences[3], 10)) == texts(lists[3])
     first = best = 0
-    for found, gold in zip(lists, sample_dev, strict=True):
+    for found, gold in zip(lists, golds, strict=True):
         assert len(set(texts(found))) == 10
         assert all(each.words == gold.leaves() for each in found)
         shares = [each.confidence for each in found]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from nltk import Tree
 
+from parsegym import Parser
 from parsegym.corpus.trees import load_treebank
 from parsegym.grammar import Grammar, induce
 from parsegym.grammar.estimation.extension import extend, label_map, xbar_of
@@ -33,6 +34,20 @@ def test_it_is_the_grammar_of_both_treebanks(more):
     for tree in more[:5]:
         words = tree.leaves()
         assert have.log_probability(words) == pytest.approx(want.log_probability(words), abs=1)
+
+
+def test_no_word_loses_a_tag_and_each_tag_s_rules_sum_to_one():
+    old = Parser.load("english").grammar()
+    new = Grammar.from_saved(extend(old, [ODD, *OLD[:20]]).to_saved())
+
+    def tags(grammar, word):
+        return {grammar.labels[symbol] for symbol in grammar.axioms([word]).symbols}
+
+    unknown = ["Zorping", "glorbs", "WATER", "X-9", "quux", "frabjously"]
+    for word in ["Water", "Phone", "park", *unknown, *old.lexicon.vocabulary.words[::50]]:
+        assert tags(old, word) <= tags(new, word), word
+    totals = np.bincount(new.lexicon.symbols, np.exp(new.lexicon.logp))
+    np.testing.assert_allclose(totals[new.phrase_count :], 1)
 
 
 def test_labels_are_followed_by_meaning_and_not_by_spelling():

@@ -71,6 +71,17 @@ def test_a_network_is_never_dropped_in_silence(start):
     assert train(TREES, start, priority=None, settings=settings).priority.kind == "neural"
     with pytest.warns(UserWarning, match="choose the priority 'neural'"):
         assert train(TREES, start, settings=settings).priority.kind == "linear"
+    with pytest.warns(UserWarning, match="'ucs' needs a new network"):
+        train(TREES, start, priority="neural", settings=TrainingSettings(epochs=0, start="ucs"))
+
+
+def test_a_few_trees_do_not_replace_a_model_s_calibration(sample_dev):
+    english, settings = Parser.load(), TrainingSettings(epochs=0, scorer_epochs=0)
+    before, after = (
+        np.mean([found.confidence for found in parser.analyse(t.leaves() for t in sample_dev)])
+        for parser in (english, train(TREES, english, priority="neural", settings=settings))
+    )
+    assert after == pytest.approx(before, abs=0.02)
 
 
 def test_a_grown_network_scores_as_before(start):
