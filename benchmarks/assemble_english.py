@@ -105,9 +105,13 @@ def describe(trials: Trials, policy: CascadePolicy) -> None:
         network, has_run = replay(trials, policy.at(effort))
         matched, gold, test = trials.counts[np.arange(len(network)), network].sum(0)
         shares = trials.words @ has_run / trials.words.sum()
+        cost = (
+            shares @ trials.costs
+            - (trials.words * has_run[:, -1]) @ has_run @ trials.reused / trials.words.sum()
+        )
         print(
             f"Effort {effort:2}: F1 {200 * matched / (gold + test):.2f} at a cost of "
-            f"{shares @ trials.costs:.2f}; the networks run on {shares.round(2)} of the words"
+            f"{cost:.2f}; the networks run on {shares.round(2)} of the words"
         )
 
 

@@ -11,13 +11,39 @@ from ...engine.spans import SpanTables
 from .neural.scorer import NeuralScorer
 
 
+class Remembering:
+    """A built-in network that reads a sentence only once, until `rows` is cleared."""
+
+    kind: ClassVar[str] = NeuralScorer.kind
+
+    def __init__(self, network: NeuralScorer) -> None:
+        self._network = network
+        self.labels, self.multiply_adds = network.labels, network.multiply_adds
+        self.rows: dict[tuple[str, ...], tuple[SpanTables, slice]] = {}
+
+    def tables(self, sentences: Sentences) -> SpanTables:
+        keys = [*map(tuple, sentences)]
+        if new := [key for key in keys if key not in self.rows]:
+            tables, first = self._network.tables(new), 0
+            for key in new:
+                self.rows[key] = tables, slice(first, first := first + len(key) + 1)
+            if len(new) == len(keys):
+                return tables
+        parts = [self.rows[key] for key in keys]
+        by_boundary = {
+            name: np.concatenate([getattr(tables, name)[rows] for tables, rows in parts])
+            for name in ("begin", "left", "right")
+        }
+        return parts[0][0]._replace(**by_boundary)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
     """A `SpanScorer` whose log-odds are the mean of some built-in networks'."""
 
     kind: ClassVar[str] = NeuralScorer.kind
 
-    networks: Sequence[NeuralScorer]
+    networks: Sequence[NeuralScorer | Remembering]
 
     @property
     def labels(self) -> list[str]:

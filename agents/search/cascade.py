@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from ...engine.constraints import Brackets
 from ...grammar import Grammar
 from ..priority import Priority
 from ..scorers.cascade import EFFORTS, CascadeScorer, choose
+from ..scorers.ensemble import Ensemble, Remembering
 from .agenda import AgendaSearch
+
+_PART_WORDS = 16_384  # bounds what the members of an ensemble remember
 
 
 def word_features(sentences: Sentences) -> np.ndarray:
@@ -64,9 +68,13 @@ class CascadeSearch:
             priority.with_effort(patience) if patience else priority,
         )
         self._weights = scorer.policy.at(effort)
+        networks = (scorer if device == "cpu" else scorer.to(device)).networks
+        # What a sentence has had from a member, the ensemble does not work out again.
+        self._members = {k: Remembering(networks[k]) for k in scorer.ensemble}
+        levels: list[Any] = [self._members.get(k, network) for k, network in enumerate(networks)]
+        levels += [Ensemble([*self._members.values()])] if self._members else []
         self.searches = [
-            AgendaSearch(grammar, replace(self.priority, scorer=network), device)
-            for network in (scorer if device == "cpu" else scorer.to(device)).levels
+            AgendaSearch(grammar, replace(self.priority, scorer=level), device) for level in levels
         ]
         self.space = self.searches[0].space
         for search in self.searches:
@@ -92,9 +100,13 @@ class CascadeSearch:
         seen = word_features(sentences)
         network = choose(self._weights, 0, seen)
         results: list[Any] = [None] * len(sentences)
-        for index, search in enumerate(self.searches):
-            chosen = np.flatnonzero(network == index)
-            if not len(chosen):
+        part = np.cumsum([*map(len, sentences)]) // _PART_WORDS
+        parts = np.split(np.arange(len(sentences)), np.flatnonzero(np.diff(part)) + 1)
+        for some, (index, search) in product(parts, enumerate(self.searches)):
+            if index == 0:
+                for member in self._members.values():
+                    member.rows.clear()
+            if not len(chosen := some[network[some] == index]):
                 continue
             words, found = _some(sentences, chosen), decode(search, chosen)
             for k, decoded in zip(chosen.tolist(), found, strict=True):

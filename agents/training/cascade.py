@@ -22,7 +22,7 @@ from ..search.agenda import AgendaSearch
 from ..search.cascade import parse_features, word_features
 
 # The agenda takes about as long for a word as this many million multiply-adds in 8 bits.
-SEARCH_COST = 0.6
+SEARCH_COST = 0.5
 _RIDGE = 1.0
 
 
@@ -33,6 +33,7 @@ class Trials(NamedTuple):
     counts: np.ndarray  # (sentences, networks, 3): matched, gold and test brackets
     features: np.ndarray  # (sentences, networks, features)
     costs: np.ndarray  # (networks,) millions of multiply-adds a word, with the search
+    reused: np.ndarray | None = None  # (networks,) what having run each saves the last one
 
     @property
     def accuracy(self) -> np.ndarray:
@@ -55,7 +56,9 @@ def try_networks(
         features.append(np.hstack([seen, parse_features(grammar, sentences, found)]))
     costs = np.array([network.multiply_adds / 1e6 + SEARCH_COST for network in networks])
     words = np.array([len(each) for each in sentences])
-    return Trials(words, np.stack(counts, 1), np.stack(features, 1), costs)
+    members = getattr(networks[-1], "networks", ())
+    reused = (costs - SEARCH_COST) * [network in members for network in networks]
+    return Trials(words, np.stack(counts, 1), np.stack(features, 1), costs, reused)
 
 
 def fit_policy(trials: Trials, alphas: Sequence[float]) -> CascadePolicy:
@@ -72,6 +75,8 @@ def _fit(trials: Trials, alpha: float) -> np.ndarray:
         last = max(stage - 1, 0)
         x = trials.features[:, last, : None if stage else len(WORD_FEATURES)]
         advantages = returns[:, stage:] - accuracy[:, [last]]
+        if stage and trials.reused is not None:
+            advantages[:, -1] += alpha * trials.words * trials.reused[last]
         # Least squares on the advantage a word, in which a sentence weighs as its words do.
         gram = (x * words).T @ x + _RIDGE * np.eye(x.shape[1])
         weights[stage, stage:, : x.shape[1]] = np.linalg.solve(gram, x.T @ advantages).T

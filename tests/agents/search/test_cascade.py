@@ -8,6 +8,7 @@ from random_networks import GRAMMAR, SENTENCES, TREES, random_network
 from parsegym import InputError, Parser
 from parsegym.agents.scorers.cascade import FEATURES, CascadePolicy, CascadeScorer
 from parsegym.agents.scorers.ensemble import Ensemble
+from parsegym.agents.search import cascade
 from parsegym.agents.search.cascade import CascadeSearch
 from parsegym.agents.training.cascade import Trials, fit_policy, replay, try_networks
 from parsegym.agents.training.pretraining import pretrain
@@ -127,6 +128,23 @@ def test_the_last_level_may_be_an_ensemble_and_is_saved(tmp_path):
     assert Parser.load(tmp_path / "model").analyse(WORDS) == want != alone(2).analyse(WORDS)
     with pytest.raises(InputError, match="names network 3"):
         replace(scorer, ensemble=[1, 3])
+
+
+def test_the_ensemble_takes_over_what_a_member_has_worked_out(monkeypatch):
+    weights = np.zeros((7, 4, 4, len(FEATURES)))
+    weights[:, 2, 3, 0], weights[:, 0, 3, 0] = 1, np.log(np.median([*map(len, WORDS)]))
+    weights[:, 0, 1, FEATURES.index("log_words")] = 1  # long sentences begin with network 1
+    want = Parser(GRAMMAR, replace(PRIORITY, scorer=Ensemble(NETWORKS[1:]))).analyse(WORDS * 2)
+    read, tables = [], NETWORKS[1].tables
+    monkeypatch.setattr(NETWORKS[1], "tables", lambda some: read.extend(some) or tables(some))
+    scorer = CascadeScorer(NETWORKS, CascadePolicy(np.ones(7), weights), 1, [1, 2])
+    parser = Parser(GRAMMAR, replace(PRIORITY, scorer=scorer))
+    for calls in (1, 2):
+        have = parser.analyse(WORDS)
+        assert len(read) == calls * len(WORDS)
+    assert 0 < sum(a.pops > b.pops for a, b in zip(have, want, strict=False)) < len(WORDS)
+    monkeypatch.setattr(cascade, "_PART_WORDS", 50)
+    assert [each.tree for each in parser.analyse(WORDS * 2)] == [each.tree for each in want]
 
 
 def test_a_policy_for_other_networks_is_refused(parser):
