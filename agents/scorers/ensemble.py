@@ -57,8 +57,8 @@ class Ensemble:
         """Their hidden layers lie side by side, so the engine scores a span in one product."""
         parts = [network.tables(sentences) for network in self.networks]
         return SpanTables(
-            begin=sum(part.begin for part in parts) / np.float32(len(parts)),
-            width=sum(part.width for part in parts) / np.float32(len(parts)),
+            begin=np.mean([part.begin for part in parts], 0),
+            width=np.mean([part.width for part in parts], 0),
             left=np.hstack([part.left for part in parts]),
             right=np.hstack([part.right for part in parts]),
             output=np.vstack([part.output for part in parts]) / np.float32(len(parts)),

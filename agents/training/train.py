@@ -130,10 +130,10 @@ def train(
                 found = monitor.evaluate(current, "policy", number, delta)
             state.add(current, Epoch(number, delta, found.reward, found.pops, found.pushes))
     best = state.result()
-    model = Model(grammar, best, function_tagger=function_tagger)
-    if start.base is not None and calibration != model.calibration and len(dev) < _FEW_TREES:
-        return Parser.load(model._replace(calibration=calibration))
-    parser = Parser.load(model)
+    trained = Model(grammar, best, function_tagger=function_tagger)
+    if start.base is not None and calibration != trained.calibration and len(dev) < _FEW_TREES:
+        return Parser.load(trained._replace(calibration=calibration))
+    parser = Parser.load(trained)
     return parser if best.scorer is None else parser.calibrated(dev)
 
 
