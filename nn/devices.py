@@ -36,6 +36,15 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and "+avx512bf16" in cpu_features()
 
 
+def may_round(device: torch.device) -> bool:
+    """Whether a CPU is to multiply float32 in bfloat16, which PyTorch does only with AMX.
+
+    `torch.set_float32_matmul_precision("medium")` asks for that.
+    """
+    on_cpu = device.type == "cpu"
+    return on_cpu and torch.get_float32_matmul_precision() == "medium" and has_bfloat16(device)
+
+
 @contextmanager
 def tensor_cores(device: torch.device) -> Iterator[None]:
     """Let a GPU round the inputs of float32 products to TensorFloat-32, within a block."""

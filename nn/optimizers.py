@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from .devices import may_round
+
 _MUON_DECAY = 0.03
 # One after another, these take [0.01, 1.95] into [0.4, 1.6] (Amsel et al. 2025).
 _POLYNOMIALS = (4.107, -2.948, 0.545), (3.949, -2.909, 0.552), (3.318, -2.488, 0.510)
@@ -15,13 +17,14 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = x.bfloat16() if may_round(x.device) else x
     gram = x @ x.mT
     bound = gram.norm(dim=(1, 2), keepdim=True) / 1.95**2 + 1e-12
     x, gram = x / bound.sqrt(), gram / bound
     for step, (linear, cubic, quintic) in enumerate(_POLYNOMIALS):
         gram = x @ x.mT if step else gram
         x = torch.baddbmm(x, gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
-    return x
+    return x.to(matrices.dtype)
 
 
 class Muon(torch.optim.Optimizer):

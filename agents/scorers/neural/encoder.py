@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ....core.simd.matmul import affine, pack
 from ....corpus.trees import Sentences
-from ....nn.devices import upload
+from ....nn.devices import may_round, upload
 from .examples import IndexedSentences
 from .lstm import GATES, Layer, backward, side_by_side
 from .settings import ScorerSettings
@@ -43,7 +43,11 @@ class _CompiledLayer(torch.autograd.Function):
         context: Any, x: Tensor, inputs: Tensor, recurrent: Tensor, bias: Tensor, steps: np.ndarray
     ) -> Tensor:
         layer = Layer.of(inputs.numpy(), recurrent.numpy(), bias.numpy())
-        gates = layer.project(x.contiguous().numpy())
+        if may_round(x.device):
+            x, weights = x.bfloat16(), torch.from_numpy(side_by_side(inputs.numpy())).bfloat16()
+            gates = (x @ weights).float().add_(bias.view(-1)).numpy()
+        else:
+            gates = layer.project(x.contiguous().numpy())
         states, cells = layer.run(gates, steps)
         context.save_for_backward(x, inputs, recurrent)
         context.trace = gates, states, cells, steps
@@ -65,16 +69,18 @@ class _CompiledLayer(torch.autograd.Function):
         earlier = later - np.repeat(counts[:-1], counts[1:])
         previous = np.zeros((2, len(states), size), np.float32)
         previous[0, later], previous[1, earlier] = states[earlier, :size], states[later, size:]
-        by_gates = torch.from_numpy(gates)
-        by_recurrent = torch.stack(
-            [torch.from_numpy(previous[side]).T @ by_gates.chunk(2, 1)[side] for side in (0, 1)]
-        )
-        no_bias = np.zeros(x.shape[1], np.float32)
+        by_gates, before = (torch.from_numpy(each).to(x.dtype) for each in (gates, previous))
+        by_recurrent = torch.stack([before[side].T @ by_gates.chunk(2, 1)[side] for side in (0, 1)])
+        weights = side_by_side(inputs.numpy()).T
+        if x.dtype == torch.bfloat16:
+            by_x = (by_gates @ torch.from_numpy(weights).bfloat16()).float()
+        else:
+            by_x = torch.from_numpy(affine(gates, pack(weights), np.zeros(x.shape[1], np.float32)))
         return (
-            torch.from_numpy(affine(gates, pack(side_by_side(inputs.numpy()).T), no_bias)),
-            (x.T @ by_gates).view(-1, 2, GATES, size).permute(1, 2, 0, 3).contiguous(),
-            by_recurrent.view(2, size, GATES, size).transpose(1, 2).contiguous(),
-            by_gates.sum(0).view(2, GATES, size),
+            by_x,
+            (x.T @ by_gates).float().view(-1, 2, GATES, size).permute(1, 2, 0, 3).contiguous(),
+            by_recurrent.float().view(2, size, GATES, size).transpose(1, 2).contiguous(),
+            torch.from_numpy(gates).sum(0).view(2, GATES, size),
             None,
         )
 

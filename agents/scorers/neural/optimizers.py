@@ -56,7 +56,7 @@ def make_optimizers(network: nn.Module, warm: bool) -> list[torch.optim.Optimize
     ]
     if warm:
         groups.append({"params": matrices, "lr": scale * _WARM_RATE})
-    fused = warm or all(weights.is_cuda for weights in rest) or None
+    fused = warm or scale != 1 or all(weights.is_cuda for weights in rest) or None
     chosen: list[torch.optim.Optimizer] = [
         torch.optim.Adam(groups, scale * _ADAM_RATE, (0.9, 0.98), fused=fused)
     ]

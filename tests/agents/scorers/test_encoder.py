@@ -46,6 +46,25 @@ def test_compiled_lstm_has_the_values_and_gradients_of_pytorchs(lengths, scale):
     torch.testing.assert_close(*gradients, atol=1e-3 * scale, rtol=1e-3)
 
 
+def test_medium_precision_rounds_the_products_and_changes_little(monkeypatch):
+    torch.manual_seed(0)
+    layer, steps = LstmLayer(32, 16), Packing.of(np.array([3, 7, 1])).steps
+    torch.nn.init.normal_(layer.bias)
+    x, direction = torch.randn(11, 32, requires_grad=True), torch.randn(11, 32)
+
+    def results():
+        y = layer(x, steps)
+        gradients = torch.autograd.grad(y, [x, *layer.parameters()], direction)
+        return y, *gradients, orthogonalize(direction[None])
+
+    exact = results()
+    monkeypatch.setattr("parsegym.nn.devices.has_bfloat16", lambda _: True)
+    monkeypatch.setattr(torch, "get_float32_matmul_precision", lambda: "medium")
+    for have, want in zip(results(), exact, strict=True):
+        assert have.dtype == torch.float32
+        assert 1e-4 < (have - want).norm() / want.norm() < 0.05
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
     dropped = dropout(torch.ones(333, 301), 0.25)
