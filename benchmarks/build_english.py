@@ -154,6 +154,7 @@ def train_teacher(options: argparse.Namespace) -> None:
 
     work, (sentences, targets, source) = options.work, gold_spans(options.work)
     torch.set_num_threads(2)
+    torch.set_float32_matmul_precision("medium")
     grammar = Grammar.load(work / "xbar.grammar")
     sample = sentences.take(np.linspace(0, len(sentences) - 1, 200, dtype=int))
     learner = TorchScorer.create(grammar, sentences, targets, work / "encoder", TEACHER, "cpu")
@@ -169,10 +170,12 @@ def train_teacher(options: argparse.Namespace) -> None:
 
 
 def label_text(options: argparse.Namespace) -> None:
+    torch.set_float32_matmul_precision("medium")
     label_chunks(Parser.load(options.work / "teacher.model"), options.work / "vectors")
 
 
 def teach(options: argparse.Namespace) -> None:
+    torch.set_float32_matmul_precision("medium")
     work, (sentences, targets, _) = options.work, gold_spans(options.work)
     labelled = Labelled.read(work / "vectors", sentences, targets)
     say(f"{len(labelled.sentences)} sentences of {len(labelled.sentences.ids)} words")
@@ -203,14 +206,13 @@ def main() -> None:
     flags.add_argument("--text", type=Path, required=True)
     flags.add_argument("--work", type=Path, default=Path("out/english"))
     flags.add_argument("--teacher-seconds", type=float, default=2100)
-    flags.add_argument("--seconds", type=float, default=3600, help="for the students")
+    flags.add_argument("--seconds", type=float, default=3120, help="for the students")
     flags.add_argument("--limit", type=int, help="sentences from each source, for a trial")
     options = flags.parse_args()
     work = options.work
     work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    torch.set_float32_matmul_precision("medium")  # oneDNN, which is twice as fast as MKL on AMD
     for claimed in work.rglob("*.claimed"):
         claimed.unlink()
     if not (work / "teacher.model").exists():

@@ -158,25 +158,25 @@ def _portable(builder: Any, total: Any, pairs: list[tuple[Any, Any]]) -> Any:
     return builder.add(total, add_neighbours(halves))
 
 
-# How to multiply, the 32-bit lanes of a register, and the rows that are best taken at once.
+# How to multiply, the 32-bit lanes of a register, and the rows and panels best taken at once.
 _METHODS = {
-    "avx512-vnni": (_vnni, 16, 8),
-    "avx-vnni": (_vnni, 8, 4),
-    "avx512": (_multiply_add, 16, 8),
-    "avx2": (_multiply_add, 8, 2),
-    "portable": (_portable, 4, 2),
+    "avx512-vnni": (_vnni, 16, 8, 2),
+    "avx-vnni": (_vnni, 8, 4, 1),
+    "avx512": (_multiply_add, 16, 8, 1),
+    "avx2": (_multiply_add, 8, 2, 1),
+    "portable": (_portable, 4, 2, 1),
 }
 
 
-def tile(rows: int, instruction_set: str) -> Callable[..., None]:
-    """Make a function that writes one panel of the product, for this many rows."""
-    accumulate, lanes, _ = _METHODS[instruction_set]
+def tile(rows: int, instruction_set: str, panels: int = 1) -> Callable[..., None]:
+    """Make a function that writes so many rows of so many panels of the product."""
+    accumulate, lanes = _METHODS[instruction_set][:2]
     integers, floats = _integers(32, lanes), ir.VectorType(ir.FloatType(), lanes)
-    parts = range(0, LANES, lanes)
+    parts = range(0, panels * LANES, lanes)
 
     def interpreted(x, row, matrix, panel, out):  # type: ignore[no-untyped-def]
-        block, columns = slice(row, row + rows), slice(panel * LANES, (panel + 1) * LANES)
-        weights = matrix.packed[panel].swapaxes(1, 2).reshape(-1, LANES)
+        block, columns = slice(row, row + rows), slice(panel * LANES, (panel + panels) * LANES)
+        weights = matrix.packed[panel:][:panels].transpose(1, 3, 0, 2).reshape(-1, panels * LANES)
         sums = x.values[block].astype(np.int32) @ weights + matrix.offset[columns]
         scale = x.scale[block, None] * matrix.scale[columns]
         out[block, columns] = sums.astype(np.float32) * scale + matrix.bias[columns]
@@ -200,17 +200,19 @@ def tile(rows: int, instruction_set: str) -> Callable[..., None]:
         sources = [builder.gep(x.data, [builder.mul(row, inputs)]) for row in row_numbers]
         first_column = builder.mul(arguments[3], number(LANES))
         columns = [builder.add(first_column, number(part)) for part in parts]
-        panel = builder.gep(packed.data, [builder.mul(first_column, inputs)])
+        firsts = [builder.mul(column, inputs) for column in columns[:: LANES // lanes]]
+        tops = [
+            builder.gep(packed.data, [builder.add(first, number(_QUAD * part))])
+            for first in firsts
+            for part in range(0, LANES, lanes)
+        ]
         offsets = [load(integers, offset.data, column) for column in columns]
         totals = [[cgutils.alloca_once_value(builder, each) for each in offsets] for _ in sources]
         with cgutils.for_range(builder, builder.udiv(inputs, number(_GROUP))) as loop:
             first = builder.mul(loop.index, number(_GROUP))
             quads = [builder.add(first, number(k)) for k in range(0, _GROUP, _QUAD)]
             starts = [builder.mul(quad, number(LANES)) for quad in quads]
-            weights = [
-                [load(integers, panel, builder.add(at, number(_QUAD * part))) for at in starts]
-                for part in parts
-            ]
+            weights = [[load(integers, top, at) for at in starts] for top in tops]
             for source, sums in zip(sources, totals, strict=True):
                 values = [_splat(builder, load(ir.IntType(32), source, q), lanes) for q in quads]
                 for vectors, total in zip(weights, sums, strict=True):
@@ -233,17 +235,24 @@ def tile(rows: int, instruction_set: str) -> Callable[..., None]:
     return interpreted if IS_INTERPRETED else intrinsic(compiled)
 
 
-_TILE_ROWS = _METHODS[INSTRUCTION_SETS[0]][2]
-_several_rows, _one_row = (tile(rows, INSTRUCTION_SETS[0]) for rows in (_TILE_ROWS, 1))
+_TILE_ROWS, _TILE_PANELS = _METHODS[INSTRUCTION_SETS[0]][2:]
+_several_rows, _one_row = (tile(n, INSTRUCTION_SETS[0], _TILE_PANELS) for n in (_TILE_ROWS, 1))
+_one_panel = tile(1, INSTRUCTION_SETS[0])
 
 
 @kernel
 def multiply(x: QuantizedRows, rows: int, matrix: QuantizedMatrix, out: np.ndarray) -> None:
     """Write the first rows of `x` times the weights, plus the bias, to C-ordered float32 `out`."""
+    panels = len(matrix.packed)
+    if panels < _TILE_PANELS:
+        for row in range(rows):
+            _one_panel(x, row, matrix, 0, out)
+        return
     for first in range(0, rows, _ROW_BLOCK):
         last = min(rows, first + _ROW_BLOCK)
         rest = last - (last - first) % _TILE_ROWS
-        for panel in range(len(matrix.packed)):
+        for start in range(0, panels, _TILE_PANELS):
+            panel = min(start, panels - _TILE_PANELS)  # the last tile may overlap the one before
             for row in range(first, rest, _TILE_ROWS):
                 _several_rows(x, row, matrix, panel, out)
             for row in range(rest, last):

@@ -19,14 +19,14 @@ def operands(weights, activations):
 
 @pytest.mark.parametrize("instruction_set", int8.INSTRUCTION_SETS)
 def test_every_instruction_set_gives_the_exact_integers(instruction_set):
-    rng, tile = np.random.default_rng(0), int8.tile(3, instruction_set)
+    rng, tile = np.random.default_rng(0), int8.tile(3, instruction_set, 2)
     # Columns of one sign, under the largest activations, are what would saturate.
-    weights = rng.normal(size=(80, 16))
+    weights = rng.normal(size=(80, 32))
     weights[:, :4], weights[:, 4:8] = [1, -1, 3, 0], abs(weights[:, 4:8]) * [1, -1, 1, -1]
     weights[::2, 8], weights[1::2, 8] = 5, -5
     activations = np.vstack([np.full(80, 127), [127, 1] * 40, rng.integers(1, 128, 80)])
     x, matrix, want = operands(weights, activations)
-    have = np.empty((3, 16), np.float32)
+    have = np.empty((3, 32), np.float32)
     njit(lambda x, matrix, out: tile(x, 0, matrix, 0, out))(x, matrix, have)
     assert have.tolist() == want.tolist()
 
