@@ -19,13 +19,11 @@ import torch
 from english_data import near_probes, plain_treebank, usable, variants
 from english_students import Labelled, label_chunks, train_students
 from english_text import Remixer, one_after_another, read_text
-from english_tuning import tuning
-from english_vectors import save_lower_layers, write_vectors
+from english_vectors import reading_from, save_lower_layers, write_vectors
 
 from parsegym import Parser
 from parsegym.agents.scorers.neural.examples import IndexedSentences, Targets
 from parsegym.agents.scorers.neural.fitting import Schedule, fit
-from parsegym.agents.scorers.neural.pretrained import TransformerEncoder
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
 from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.scorers.neural.torch_scorer import TorchScorer
@@ -34,8 +32,8 @@ from parsegym.agents.training.splits import split
 from parsegym.corpus.trees import collector_paused, load_treebank, write_trees
 from parsegym.grammar import Grammar, induce
 
-ENCODER, ENCODER_LAYERS, FROZEN_LAYERS = "FacebookAI/roberta-base", 8, 5
-TEACHER = ScorerSettings(320, 256, 2, span_hidden=256, lr_scale=2, batch_words=2000)
+ENCODER, ENCODER_LAYERS = "FacebookAI/roberta-base", 6
+TEACHER = ScorerSettings(320, 256, 2, span_hidden=256, tune_pretrained=False, batch_words=2500)
 SPLITS = "train", "dev", "test"
 LONGEST, LONGEST_TEXT = 100, 50
 # Thousands of words to label.
@@ -132,50 +130,38 @@ def fetch_encoder(options: argparse.Namespace) -> None:
     save_lower_layers(ENCODER, ENCODER_LAYERS, options.work / "encoder")
 
 
-def teachers_encoder(work: Path) -> TransformerEncoder:
-    scorer = Parser.load(work / "teacher.model").priority.scorer
-    return scorer._learning().network.encoder.pretrained
-
-
 def read_gold(options: argparse.Namespace) -> None:
     work = options.work
-    write_vectors(teachers_encoder(work), gold_spans(work)[0], work / "vectors" / "gold")
+    write_vectors(work / "encoder", gold_spans(work)[0], work / "vectors" / "gold")
 
 
 def read_unlabelled(options: argparse.Namespace) -> None:
-    work, sentences = options.work, read_sentences(options.work / "to_label.txt")
-    write_vectors(teachers_encoder(work), sentences, work / "vectors" / "text")
+    work = options.work
+    write_vectors(
+        work / "encoder", read_sentences(work / "to_label.txt"), work / "vectors" / "text"
+    )
 
 
 def train_teacher(options: argparse.Namespace) -> None:
-    def report(steps: int, _: int) -> None:
-        if steps % 100 == 0:
-            say(f"teacher's steps: {steps}")
-
     work, (sentences, targets, source) = options.work, gold_spans(options.work)
-    torch.set_num_threads(2)
-    torch.set_float32_matmul_precision("medium")
     grammar = Grammar.load(work / "xbar.grammar")
-    sample = sentences.take(np.linspace(0, len(sentences) - 1, 200, dtype=int))
     learner = TorchScorer.create(grammar, sentences, targets, work / "encoder", TEACHER, "cpu")
     schedule = Schedule(20, 0, np.where(source == "variants", 0.6, 1), options.teacher_seconds)
     with (
         learner.fitting(sentences, TEACHER) as network,
-        tuning(network.encoder, FROZEN_LAYERS, sample),
+        reading_from(work / "vectors" / "gold", network.encoder),
     ):
-        for loss in fit(network, sentences, targets, TEACHER, schedule, report):
+        for loss in fit(network, sentences, targets, TEACHER, schedule):
             say(f"teacher's loss {loss:.4f}")
     scorer = NeuralScorer(learner.fields, learner.weights(), learner)
     Parser(grammar, pretrain(grammar, scorer, None, [], 0)).save(work / "teacher.model")
 
 
 def label_text(options: argparse.Namespace) -> None:
-    torch.set_float32_matmul_precision("medium")
     label_chunks(Parser.load(options.work / "teacher.model"), options.work / "vectors")
 
 
 def teach(options: argparse.Namespace) -> None:
-    torch.set_float32_matmul_precision("medium")
     work, (sentences, targets, _) = options.work, gold_spans(options.work)
     labelled = Labelled.read(work / "vectors", sentences, targets)
     say(f"{len(labelled.sentences)} sentences of {len(labelled.sentences.ids)} words")
@@ -205,8 +191,8 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--text", type=Path, required=True)
     flags.add_argument("--work", type=Path, default=Path("out/english"))
-    flags.add_argument("--teacher-seconds", type=float, default=2100)
-    flags.add_argument("--seconds", type=float, default=3120, help="for the students")
+    flags.add_argument("--teacher-seconds", type=float, default=1560)
+    flags.add_argument("--seconds", type=float, default=3600, help="for the students")
     flags.add_argument("--limit", type=int, help="sentences from each source, for a trial")
     options = flags.parse_args()
     work = options.work
@@ -217,8 +203,9 @@ def main() -> None:
         claimed.unlink()
     if not (work / "teacher.model").exists():
         in_parallel(options, [prepare_trees, prepare_text], [fetch_encoder])
-        in_parallel(options, [train_teacher])
-    in_parallel(options, *[[read_gold, read_unlabelled]] * 2)
+        in_parallel(options, [read_gold], [read_gold])
+        in_parallel(options, [train_teacher, read_unlabelled], [read_unlabelled])
+    in_parallel(options, [read_unlabelled], [read_unlabelled])
     in_parallel(options, [label_text], [label_text])
     in_parallel(options, [teach])
 

@@ -1,16 +1,18 @@
 """The teacher's encoder reads each sentence once, and its vectors are kept on disk.
 
-Reading is most of what a teacher costs on a CPU. So the encoder is cut short, and multiplies
-in 8 bits.
+Reading is most of what a teacher costs on a CPU. So the encoder is cut short, stays frozen and
+multiplies in 8 bits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from parsegym.agents.scorers.neural.encoder import LstmEncoder
 from parsegym.agents.scorers.neural.examples import IndexedSentences
 from parsegym.agents.scorers.neural.pretrained import TransformerEncoder
 from parsegym.core.saving import atomic_write
@@ -43,9 +45,9 @@ def int8_encoder(encoder: TransformerEncoder, sentences: IndexedSentences) -> Tr
 
 
 @torch.no_grad()
-def write_vectors(encoder: TransformerEncoder, sentences: IndexedSentences, folder: Path) -> None:
+def write_vectors(encoder: Path, sentences: IndexedSentences, folder: Path) -> None:
     """Several processes may share the work: each takes the next chunk that none has begun."""
-    reader = int8_encoder(encoder.eval(), sentences)
+    reader = int8_encoder(TransformerEncoder.fetch(encoder, tuned=False).eval(), sentences)
     folder.mkdir(parents=True, exist_ok=True)
     cuts = np.flatnonzero(np.diff(sentences.offsets[1:] // _CHUNK_WORDS)) + 1
     for index, chunk in enumerate(np.split(np.arange(len(sentences)), cuts)):
@@ -66,6 +68,7 @@ class StoredVectors(nn.Module):
     def __init__(self, files: Iterable[Path]) -> None:
         super().__init__()
         self.rows: dict[str, np.ndarray] = {}
+        self.centre: Tensor | None = None
         for file in files:
             lines = lines_of(file)
             ends = np.cumsum([line.count(" ") + 1 for line in lines])
@@ -74,4 +77,19 @@ class StoredVectors(nn.Module):
 
     def forward(self, sentences: Sentences) -> Tensor:
         rows = [self.rows[" ".join(words)] for words in sentences]
-        return torch.from_numpy(np.concatenate(rows)).float()
+        vectors = torch.from_numpy(np.concatenate(rows)).float()
+        return vectors if self.centre is None else vectors.sub_(self.centre)
+
+
+@contextmanager
+def reading_from(folder: Path, encoder: LstmEncoder) -> Iterator[None]:
+    """Train on stored vectors, less their mean, and then move the mean into a bias.
+
+    The mean is three quarters of a vector's square, so dropout on it would drown the rest.
+    """
+    real, stored = encoder.pretrained, StoredVectors(sorted(folder.glob("*.txt")))
+    stored.centre = stored([line.split(" ") for line in list(stored.rows)[::50]]).mean(0)
+    encoder.pretrained = stored
+    yield
+    encoder.pretrained, first = real, encoder.layers[0]
+    first.bias.data -= stored.centre @ encoder.adapter.data @ first.inputs.data
