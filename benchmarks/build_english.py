@@ -142,7 +142,13 @@ def read_unlabelled(options: argparse.Namespace) -> None:
     )
 
 
+def allow_bfloat16() -> None:
+    """It also selects oneDNN, which is twice as fast as MKL on AMD."""
+    torch.set_float32_matmul_precision("medium")
+
+
 def train_teacher(options: argparse.Namespace) -> None:
+    allow_bfloat16()
     work, (sentences, targets, source) = options.work, gold_spans(options.work)
     grammar = Grammar.load(work / "xbar.grammar")
     learner = TorchScorer.create(grammar, sentences, targets, work / "encoder", TEACHER, "cpu")
@@ -158,10 +164,12 @@ def train_teacher(options: argparse.Namespace) -> None:
 
 
 def label_text(options: argparse.Namespace) -> None:
+    allow_bfloat16()
     label_chunks(Parser.load(options.work / "teacher.model"), options.work / "vectors")
 
 
 def teach(options: argparse.Namespace) -> None:
+    allow_bfloat16()
     work, (sentences, targets, _) = options.work, gold_spans(options.work)
     labelled = Labelled.read(work / "vectors", sentences, targets)
     say(f"{len(labelled.sentences)} sentences of {len(labelled.sentences.ids)} words")
@@ -191,8 +199,8 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--text", type=Path, required=True)
     flags.add_argument("--work", type=Path, default=Path("out/english"))
-    flags.add_argument("--teacher-seconds", type=float, default=1560)
-    flags.add_argument("--seconds", type=float, default=3600, help="for the students")
+    flags.add_argument("--teacher-seconds", type=float, default=1200)
+    flags.add_argument("--seconds", type=float, default=3000, help="for the students")
     flags.add_argument("--limit", type=int, help="sentences from each source, for a trial")
     options = flags.parse_args()
     work = options.work
