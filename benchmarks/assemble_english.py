@@ -30,7 +30,7 @@ from parsegym.grammar.lexicon import Lexicon
 STUDENTS, USUAL, ENSEMBLE = ("small", "medium", "large"), 1, [1, 2]
 POP_ALPHA, EPOCHS = 0.003, 6
 # For each effort, the brackets that a million multiply-adds must mend to be worth doing.
-ALPHAS = [3e-2, 1e-2, 6e-3, 3e-3, 1.5e-3, 7e-4, 1e-4]
+ALPHAS = [3e-2, 8e-3, 4e-3, 1.2e-3, 9e-4, 6e-4, 3e-4]
 LONGEST = 60
 LEAST_USES, CLOSED_USES, GUESSED_SHARE = 4, 1000, 0.01
 # A word that often has one of the first tags may have the second ones too.

@@ -3,7 +3,7 @@
 python benchmarks/build_english.py --text FOLDER
 
 FOLDER has unlabelled text: one GENRE.txt.xz a genre, with one tokenized sentence a line.
---work needs 25 GB. A second run keeps a finished teacher, and each chunk of vectors or labels.
+--work needs 25 GB. A rerun keeps the teacher, each chunk of vectors or labels, and the students.
 Afterwards, assemble_english.py makes the model.
 """
 
@@ -17,7 +17,17 @@ from pathlib import Path
 import numpy as np
 import torch
 from english_data import near_probes, plain_treebank, usable, variants
-from english_students import Labelled, label_chunks, train_students
+from english_students import (
+    CHANCES,
+    SECOND_CHANCES,
+    SECOND_LR_SCALE,
+    SHARED,
+    STUDENTS,
+    Labelled,
+    label_chunks,
+    new_students,
+    train_students,
+)
 from english_text import Remixer, one_after_another, read_text
 from english_vectors import reading_from, save_lower_layers, write_vectors
 
@@ -168,13 +178,28 @@ def label_text(options: argparse.Namespace) -> None:
     label_chunks(Parser.load(options.work / "teacher.model"), options.work / "vectors")
 
 
-def teach(options: argparse.Namespace) -> None:
+def teach(options: argparse.Namespace, is_second: bool = False) -> None:
     allow_bfloat16()
-    work, (sentences, targets, _) = options.work, gold_spans(options.work)
+    work, (sentences, targets, source) = options.work, gold_spans(options.work)
     labelled = Labelled.read(work / "vectors", sentences, targets)
     say(f"{len(labelled.sentences)} sentences of {len(labelled.sentences.ids)} words")
-    teacher, real = Parser.load(work / "teacher.model"), read_sentences(work / "real.txt")
-    train_students(teacher, labelled, real, options.seconds, work, say)
+    natural = IndexedSentences.of([*sentences, *read_sentences(work / "real.txt")])
+    source = [*source, *["text"] * (len(labelled.sentences) - len(source))]
+    if is_second:
+        saved = [Parser.load(work / f"{name}.model") for name in STUDENTS]
+        made, lr_scale = [each.priority.scorer._learning() for each in saved], SECOND_LR_SCALE
+        chances = np.array([SECOND_CHANCES[each] for each in source])
+        schedule = Schedule(30, 2, chances, options.second_seconds)
+    else:
+        made = new_students(Parser.load(work / "teacher.model"), labelled, natural)
+        lr_scale, chances = SHARED.lr_scale, np.array([CHANCES[each] for each in source])
+        schedule = Schedule(30, 0, chances, options.seconds)
+    grammar = Grammar.load(work / "xbar.grammar")
+    train_students(grammar, made, labelled, natural, schedule, lr_scale, work, say)
+
+
+def teach_again(options: argparse.Namespace) -> None:
+    teach(options, is_second=True)
 
 
 def in_parallel(options: argparse.Namespace, *lanes: Sequence[Callable]) -> None:
@@ -199,8 +224,9 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     flags.add_argument("--text", type=Path, required=True)
     flags.add_argument("--work", type=Path, default=Path("out/english"))
-    flags.add_argument("--teacher-seconds", type=float, default=1200)
-    flags.add_argument("--seconds", type=float, default=3000, help="for the students")
+    flags.add_argument("--teacher-seconds", type=float, default=1560)
+    flags.add_argument("--seconds", type=float, default=3600, help="for the students")
+    flags.add_argument("--second-seconds", type=float, default=660, help="for their second round")
     flags.add_argument("--limit", type=int, help="sentences from each source, for a trial")
     options = flags.parse_args()
     work = options.work
@@ -215,7 +241,9 @@ def main() -> None:
         in_parallel(options, [train_teacher, read_unlabelled], [read_unlabelled])
     in_parallel(options, [read_unlabelled], [read_unlabelled])
     in_parallel(options, [label_text], [label_text])
-    in_parallel(options, [teach])
+    if not all((work / f"{name}.model").exists() for name in STUDENTS):
+        in_parallel(options, [teach])
+    in_parallel(options, [teach_again])
 
 
 if __name__ == "__main__":

@@ -17,10 +17,12 @@ from parsegym.agents.scorers.neural.fitting import Schedule
 from parsegym.agents.scorers.neural.scorer import NeuralScorer
 from parsegym.agents.scorers.neural.settings import ScorerSettings
 from parsegym.agents.scorers.neural.storage import EMBEDDING
-from parsegym.agents.scorers.neural.words import FeatureVocabulary, describe
+from parsegym.agents.scorers.neural.torch_scorer import TorchScorer
+from parsegym.agents.scorers.neural.words import describe
 from parsegym.agents.training.neural import students
 from parsegym.agents.training.pretraining import pretrain
 from parsegym.core.saving import atomic_write
+from parsegym.grammar import Grammar
 
 SHARED = ScorerSettings(lr_scale=0.8, batch_words=3000, least_hidden=0.04)
 STUDENTS = {
@@ -30,7 +32,10 @@ STUDENTS = {
 }
 CORES = [("small", "medium"), ("large",)]
 EMBEDDING_ROWS, EMBEDDING_SCALE = 72_000, 0.2
-TEXT_CHANCE = 0.65  # of being in an epoch, where a gold tree always is
+# Each source's chance of being in an epoch. The second round favours the gold trees.
+CHANCES = {"craft": 1, "masc": 1, "variants": 1, "text": 0.65}
+SECOND_CHANCES = {"craft": 1, "masc": 0.4, "variants": 0.3, "text": 0.1}
+SECOND_LR_SCALE = 0.25
 PRIOR_USES = 4  # so many uses of a form weigh as much as what its sub-words predict
 SAVE_SECONDS = 240
 
@@ -131,48 +136,42 @@ def form_embeddings(teacher: Parser, forms: list[str], files: list[Path]) -> Ten
     return EMBEDDING_SCALE * components / components.std()
 
 
+def new_students(
+    teacher: Parser, labelled: Labelled, natural: IndexedSentences
+) -> list[TorchScorer]:
+    vocabulary = students.frequent_vocabulary(natural, EMBEDDING_ROWS)
+    forms = form_embeddings(teacher, vocabulary.values[0], labelled.files)
+    some = np.arange(0, len(labelled.sentences), 10)
+    sample = labelled.sentences.take(some), labelled.targets.take(some)
+    sizes = [*STUDENTS.values()]
+    return students.create_students(teacher.grammar(), *sample, sizes, vocabulary, forms, "cpu", 0)
+
+
 def train_students(
-    teacher: Parser,
+    grammar: Grammar,
+    made: list[TorchScorer],
     labelled: Labelled,
-    real: IndexedSentences,
-    seconds: float,
+    natural: IndexedSentences,
+    schedule: Schedule,
+    lr_scale: float,
     work: Path,
     say: Callable[[str], None],
 ) -> None:
     """Each core trains its own networks, and both update one embedding with no lock."""
-    grammar, (sentences, targets, gold, files) = teacher.grammar(), labelled
-    natural = IndexedSentences.of([*sentences[:gold], *real])
-    vocabulary: FeatureVocabulary = students.frequent_vocabulary(natural, EMBEDDING_ROWS)
-    forms = form_embeddings(teacher, vocabulary.values[0], files)
-    some = np.arange(0, len(sentences), 10)
-    made = students.create_students(
-        grammar,
-        sentences.take(some),
-        targets.take(some),
-        [*STUDENTS.values()],
-        vocabulary,
-        forms,
-        "cpu",
-        0,
-    )
-    learners = dict(zip(STUDENTS, made, strict=True))
+    sentences, targets, *_ = labelled
+    learners, steps = dict(zip(STUDENTS, made, strict=True)), multiprocessing.Array("i", 2)
     for learner in made:
         learner.network.encoder.embedding = made[0].network.encoder.embedding
         for weights in learner.network.parameters():
             weights.share_memory_()
-    say(f"{vocabulary.size} embeddings, {len(forms)} of them for forms")
-    chances, steps = (
-        np.where(np.arange(len(sentences)) < gold, 1, TEXT_CHANCE),
-        multiprocessing.Array("i", 2),
-    )
 
     def train(core: int) -> None:
         students.fit_together(
             [learners[name] for name in CORES[core]],
-            [STUDENTS[name] for name in CORES[core]],
+            [replace(STUDENTS[name], lr_scale=lr_scale) for name in CORES[core]],
             sentences,
             targets,
-            Schedule(30, core, chances, seconds),
+            replace(schedule, seed=schedule.seed + core),
             natural=natural,
             progress=lambda done, _: steps.__setitem__(core, done),
             after_epoch=lambda loss: say(f"loss of {' and '.join(CORES[core])}: {loss:.4f}"),
@@ -189,7 +188,7 @@ def train_students(
                     "steps": steps[core],
                 }
                 fields = learners[name].fields | {"origin": origin | vars(STUDENTS[name])}
-                scorer = NeuralScorer(fields, learners[name].weights() | shared, None, vocabulary)
+                scorer = NeuralScorer(fields, learners[name].weights() | shared)
                 Parser(grammar, pretrain(grammar, scorer, None, [], 0)).save(
                     work / f"{name}.{suffix}"
                 )
