@@ -1,11 +1,8 @@
 """What `Parser` offers besides one tree: the figures of docs/parsing.md.
 
-    python benchmarks/parser_features.py confidence kbest text brackets function_tags threads pipe
-
-`calibrate` fits the bundled model's confidence again, and rewrites the file beside it.
+python benchmarks/parser_features.py confidence kbest text brackets function_tags threads pipe
 """
 
-import json
 import subprocess
 import sys
 import time
@@ -20,7 +17,6 @@ from shared import trees
 
 from parsegym import Parser
 from parsegym.agents.parser.confidence import Calibration
-from parsegym.agents.parser.model import ENGLISH_CALIBRATION
 from parsegym.agents.parser.parser import open_model
 from parsegym.corpus import Conventions
 from parsegym.corpus.brackets import Matches, match, phrases
@@ -55,11 +51,6 @@ def calibration_error(pairs: list[tuple[Any, bool]], bins: int = 15) -> float:
     return np.abs(np.bincount((bins * confidence).astype(int), confidence - right)).sum() / len(
         right
     )
-
-
-def calibrate(english: Parser) -> None:
-    fitted = open_model(english.calibrated(trees("masc:dev") + trees("craft:dev")[::3]))
-    ENGLISH_CALIBRATION.write_text(json.dumps(fitted.calibration) + "\n")
 
 
 def confidence(english: Parser) -> None:

@@ -1,20 +1,15 @@
 """What a saved parser holds."""
 
-import json
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core import saving
-from ...core.saving import BUNDLED, Saved, StrPath
+from ...core.saving import Saved, StrPath
 from ...grammar import Grammar
 from ...grammar.pcfg import is_notation
 from ..priority import Priority
 from .confidence import Calibration
 from .function_tags import FunctionTagger
-
-# Beside the model, so that fitting it again does not put another large file in the history.
-ENGLISH_CALIBRATION = BUNDLED["english"].with_suffix(".calibration.json")
 
 
 class Model(NamedTuple):
@@ -37,12 +32,7 @@ class Model(NamedTuple):
         if is_notation(path):
             return cls(Grammar.load(path), None)
         build = partial(cls._from_saved, encoder=encoder)
-        model = saving.load(path, {"parser": build, "grammar": build})
-        file = Path(BUNDLED.get(path, path) if isinstance(path, str) else path)
-        if model.calibration == Calibration() and file.resolve() == BUNDLED["english"].resolve():
-            fields = json.loads(ENGLISH_CALIBRATION.read_bytes())
-            return model._replace(calibration=Calibration.from_fields(fields))
-        return model
+        return saving.load(path, {"parser": build, "grammar": build})
 
     @classmethod
     def _from_saved(cls, saved: Saved, encoder: Any) -> "Model":

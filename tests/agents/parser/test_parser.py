@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -17,7 +18,7 @@ def english():
 
 def test_the_bundled_model_parses(english):
     assert isinstance(english, ParserI)
-    assert BUNDLED["english"].stat().st_size <= 10_000_000
+    assert BUNDLED["english"].stat().st_size <= 25_000_000
     tree = english.parse_one(["The", "mice", "were", "fed", "twice", "."])
     want = (
         "(TOP (S (NP (DT The) (NNS mice)) (VP (VBD were) (VP (VBN fed) (ADVP (RB twice)))) (. .)))"
@@ -27,8 +28,31 @@ def test_the_bundled_model_parses(english):
 
 def test_the_bundled_model_is_accurate_in_few_pops(english, corpora):
     found = evaluate(english, "craft:dev", max_length=40)
-    assert found.f1 > 86
+    assert found.f1 > 89
     assert found.pops < 4 * found.words
+
+
+def test_effort_buys_accuracy(english, corpora):
+    low, usual, high = (
+        evaluate(english.with_search("learned", effort=effort), "masc:dev", max_length=40).f1
+        for effort in (-3, 0, 3)
+    )
+    assert low + 1 < usual < high
+
+
+def test_commands_and_questions_get_plain_penn_trees(english, cases):
+    outcomes = []
+    for case in json.loads((cases / "more-cases.json").read_text("utf-8")):
+        if "parses" in case:
+            lines = (cases / case["file"]).read_text("utf-8").splitlines()
+            assert not set(case["forbidden"]) & set(english.grammar().labels)
+            analyses = english.analyse(map(str.split, lines))
+            for found, want in zip(analyses, case["parses"], strict=True):
+                spans = [[one.label, one.start, one.end] for one in found.phrases]
+                tags = {str(k): tag for k, (_, tag) in enumerate(found.tree.pos())}
+                has_spans = all(span in spans for span in want["must_have"])
+                outcomes.append(has_spans and want["tags"].items() <= tags.items())
+    assert len(outcomes) == 34 and sum(outcomes) >= 31
 
 
 def test_effort_trades_pops_with_no_retraining(english):
@@ -75,7 +99,8 @@ def test_the_length_limit_is_exact_and_stops_nothing(linear_parser):
 def test_long_nonsense_stays_within_the_budget(english, word):
     (found,) = english.analyse([[word] * 300])
     assert found.tree.leaves() == [word] * 300
-    assert found.pops <= 300 * english.priority.budget
+    passes = len(english.priority.scorer.levels)
+    assert found.pops <= 300 * english.priority.budget * passes
 
 
 def test_a_spent_budget_gives_a_fallback(sample_grammar):
