@@ -18,12 +18,11 @@ import numpy as np
 import torch
 from english_data import near_probes, plain_treebank, usable, variants
 from english_students import (
-    CHANCES,
-    SECOND_CHANCES,
-    SECOND_LR_SCALE,
-    SHARED,
+    FIRST_ROUND,
+    SECOND_ROUND,
     STUDENTS,
     Labelled,
+    Round,
     label_chunks,
     new_students,
     train_students,
@@ -178,28 +177,25 @@ def label_text(options: argparse.Namespace) -> None:
     label_chunks(Parser.load(options.work / "teacher.model"), options.work / "vectors")
 
 
-def teach(options: argparse.Namespace, is_second: bool = False) -> None:
+def teach(options: argparse.Namespace) -> None:
     allow_bfloat16()
     work, (sentences, targets, source) = options.work, gold_spans(options.work)
     labelled = Labelled.read(work / "vectors", sentences, targets)
     say(f"{len(labelled.sentences)} sentences of {len(labelled.sentences.ids)} words")
     natural = IndexedSentences.of([*sentences, *read_sentences(work / "real.txt")])
     source = [*source, *["text"] * (len(labelled.sentences) - len(source))]
-    if is_second:
-        saved = [Parser.load(work / f"{name}.model") for name in STUDENTS]
-        made, lr_scale = [each.priority.scorer._learning() for each in saved], SECOND_LR_SCALE
-        chances = np.array([SECOND_CHANCES[each] for each in source])
-        schedule = Schedule(30, 2, chances, options.second_seconds)
-    else:
+    grammar, files = Grammar.load(work / "xbar.grammar"), [work / f"{n}.model" for n in STUDENTS]
+
+    def train(made: list[TorchScorer], plan: Round, seconds: float) -> None:
+        chances = np.array([plan.chances[each] for each in source])
+        schedule = Schedule(30, plan.seed, chances, seconds)
+        train_students(grammar, made, labelled, natural, schedule, plan.lr_scale, work, say)
+
+    if not all(file.exists() for file in files):
         made = new_students(Parser.load(work / "teacher.model"), labelled, natural)
-        lr_scale, chances = SHARED.lr_scale, np.array([CHANCES[each] for each in source])
-        schedule = Schedule(30, 0, chances, options.seconds)
-    grammar = Grammar.load(work / "xbar.grammar")
-    train_students(grammar, made, labelled, natural, schedule, lr_scale, work, say)
-
-
-def teach_again(options: argparse.Namespace) -> None:
-    teach(options, is_second=True)
+        train(made, FIRST_ROUND, options.seconds)
+    made = [Parser.load(file).priority.scorer._learning() for file in files]
+    train(made, SECOND_ROUND, options.second_seconds)
 
 
 def in_parallel(options: argparse.Namespace, *lanes: Sequence[Callable]) -> None:
@@ -241,9 +237,7 @@ def main() -> None:
         in_parallel(options, [train_teacher, read_unlabelled], [read_unlabelled])
     in_parallel(options, [read_unlabelled], [read_unlabelled])
     in_parallel(options, [label_text], [label_text])
-    if not all((work / f"{name}.model").exists() for name in STUDENTS):
-        in_parallel(options, [teach])
-    in_parallel(options, [teach_again])
+    in_parallel(options, [teach])
 
 
 if __name__ == "__main__":

@@ -32,12 +32,18 @@ STUDENTS = {
 }
 CORES = [("small", "medium"), ("large",)]
 EMBEDDING_ROWS, EMBEDDING_SCALE = 72_000, 0.2
-# Each source's chance of being in an epoch. The second round favours the gold trees.
-CHANCES = {"craft": 1, "masc": 1, "variants": 1, "text": 0.65}
-SECOND_CHANCES = {"craft": 1, "masc": 0.4, "variants": 0.3, "text": 0.1}
-SECOND_LR_SCALE = 0.25
 PRIOR_USES = 4  # so many uses of a form weigh as much as what its sub-words predict
 SAVE_SECONDS = 240
+
+
+class Round(NamedTuple):
+    chances: dict[str, float]  # of being in an epoch, for a sentence of each source
+    lr_scale: float
+    seed: int
+
+
+FIRST_ROUND = Round({"craft": 1, "masc": 1, "variants": 1, "text": 0.65}, SHARED.lr_scale, 0)
+SECOND_ROUND = Round({"craft": 1, "masc": 0.4, "variants": 0.3, "text": 0.1}, 0.25, 2)
 
 
 @torch.no_grad()
@@ -77,7 +83,6 @@ class Labelled(NamedTuple):
 
     sentences: IndexedSentences
     targets: Targets
-    gold: int
     files: list[Path]
 
     @classmethod
@@ -93,7 +98,7 @@ class Labelled(NamedTuple):
         soft = soft.take(np.array([number[" ".join(words)] for words in gold]))
         sentences = IndexedSentences.of([*gold, *map(str.split, text)])
         targets = Targets.joined([halfway(spans, soft), targets])
-        return cls(sentences, targets, len(gold), sorted(folder.rglob("*.npz")))
+        return cls(sentences, targets, sorted(folder.rglob("*.npz")))
 
 
 @torch.no_grad()
@@ -158,8 +163,9 @@ def train_students(
     say: Callable[[str], None],
 ) -> None:
     """Each core trains its own networks, and both update one embedding with no lock."""
-    sentences, targets, *_ = labelled
+    sentences, targets, _ = labelled
     learners, steps = dict(zip(STUDENTS, made, strict=True)), multiprocessing.Array("i", 2)
+    vocabulary = made[0].network.encoder.vocabulary
     for learner in made:
         learner.network.encoder.embedding = made[0].network.encoder.embedding
         for weights in learner.network.parameters():
@@ -188,7 +194,7 @@ def train_students(
                     "steps": steps[core],
                 }
                 fields = learners[name].fields | {"origin": origin | vars(STUDENTS[name])}
-                scorer = NeuralScorer(fields, learners[name].weights() | shared)
+                scorer = NeuralScorer(fields, learners[name].weights() | shared, None, vocabulary)
                 Parser(grammar, pretrain(grammar, scorer, None, [], 0)).save(
                     work / f"{name}.{suffix}"
                 )
